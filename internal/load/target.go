@@ -1,0 +1,105 @@
+package load
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"coupond/internal/client"
+)
+
+// Target is a server and the credential to present to it.
+type Target struct {
+	// TLS is nil for http. For https, a caller may add its own roots.
+	TLS *tls.Config
+
+	address, host, prefix, credential string
+}
+
+// NewTarget parses an http or https URL, which may end in a path prefix.
+func NewTarget(rawURL, credential string) (Target, error) {
+	u, err := url.Parse(rawURL)
+	// The URL is not quoted back, because it may hold a password.
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" ||
+		u.User != nil || strings.ContainsAny(rawURL, "?#") {
+		return Target{}, errors.New("the URL must look like https://host[:port][/prefix]")
+	}
+	if strings.ContainsFunc(credential, unicode.IsControl) {
+		return Target{}, errors.New("the key contains a line break or another control character")
+	}
+	t := Target{host: u.Host, prefix: strings.TrimRight(u.EscapedPath(), "/"), credential: credential}
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+		t.TLS = &tls.Config{ServerName: u.Hostname(), MinVersion: tls.VersionTLS12}
+	}
+	t.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+	return t, nil
+}
+
+// Shape appends the bytes of request n to dst. It is called from many goroutines.
+type Shape func(dst []byte, n int64) []byte
+
+// Request is one request. Its fields go on the wire as they are.
+type Request struct {
+	Method, Path string
+	User         string // sent as X-User-Id unless empty
+	Credential   string // replaces the target's unless empty
+	Body         []byte
+}
+
+// Append appends the bytes of r to dst.
+func (t Target) Append(dst []byte, r Request) []byte {
+	dst = t.appendHead(dst, r)
+	return append(append(dst, "\r\n"...), r.Body...)
+}
+
+// appendHead leaves out the blank line, so that more headers can follow.
+func (t Target) appendHead(dst []byte, r Request) []byte {
+	dst = appendAll(dst, r.Method, " ", t.prefix, r.Path, " HTTP/1.1\r\nHost: ", t.host, "\r\n")
+	if credential := cmp.Or(r.Credential, t.credential); credential != "" {
+		dst = appendAll(dst, "Authorization: Bearer ", credential, "\r\n")
+	}
+	if r.User != "" {
+		dst = appendAll(dst, "X-User-Id: ", r.User, "\r\n")
+	}
+	if r.Method != http.MethodGet {
+		dst = appendAll(dst, "Content-Length: ", strconv.Itoa(len(r.Body)), "\r\n")
+	}
+	return dst
+}
+
+func appendAll(dst []byte, parts ...string) []byte {
+	for _, part := range parts {
+		dst = append(dst, part...)
+	}
+	return dst
+}
+
+// Cycle sends the requests in turn, over and over.
+func (t Target) Cycle(requests ...Request) Shape {
+	built := make([][]byte, len(requests))
+	for i, r := range requests {
+		built[i] = t.Append(nil, r)
+	}
+	return func(dst []byte, n int64) []byte { return append(dst, built[n%int64(len(built))]...) }
+}
+
+// Claims makes request n a claim by user n for coupon n, both counted round.
+func (t Target) Claims(users Users, coupons ...int64) Shape {
+	heads := make([][]byte, len(coupons))
+	for i, id := range coupons {
+		head := t.appendHead(nil, Request{Method: http.MethodPost, Path: client.CouponPath(id, "/issue")})
+		heads[i] = appendAll(head, "X-User-Id: ")
+	}
+	return func(dst []byte, n int64) []byte {
+		dst = append(dst, heads[n%int64(len(heads))]...)
+		return append(users.Append(dst, n), "\r\n\r\n"...)
+	}
+}
