@@ -1,0 +1,100 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [coupond]
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - exhaustive
+    - gocheckcompilerdirectives
+    - gocritic
+    - intrange
+    - misspell
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - nosprintfhostport
+    - revive
+    - rowserrcheck
+    - testifylint
+    - unconvert
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    exhaustive:
+      default-signifies-exhaustive: true
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    testifylint:
+      # Counters are floats that hold whole numbers, and assert is a fair
+      # choice for an error that later lines do not depend on.
+      disable: [float-compare, require-error]
+    depguard:
+      rules:
+        issuance:
+          files: ["**/issuance/*.go", "!$test"]
+          deny:
+            - pkg: coupond/
+              desc: imports point toward issuance, which imports nothing of ours
+        gin:
+          files: ["$all", "!**/internal/api/**", "!**/internal/bench/**"]
+          deny:
+            - pkg: github.com/gin-gonic/gin
+              desc: HTTP routing belongs to internal/api
+        sarama:
+          files: ["$all", "!$test", "!**/queue/kafka/**"]
+          deny:
+            - pkg: github.com/IBM/sarama
+              desc: Kafka belongs to queue/kafka
+        # Everything outside these folders may end up in cmd/coupond.
+        product:
+          files:
+            - $all
+            - "!$test"
+            - "!**/cmd/couponbench/**"
+            - "!**/internal/bench/**"
+            - "!**/internal/chaos/**"
+            - "!**/internal/e2e/**"
+            - "!**/internal/testbed/**"
+            - "!**/queue/queuetest/**"
+          deny:
+            - pkg: coupond/internal/bench
+              desc: coupond never links the benchmarks
+            - pkg: coupond/internal/chaos
+              desc: coupond never links test code
+            - pkg: coupond/internal/e2e
+              desc: coupond never links test code
+            - pkg: coupond/internal/testbed
+              desc: coupond never links test code
+            - pkg: coupond/queue/queuetest
+              desc: coupond never links test code
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # Interface methods and enumerations explain themselves; a package does not.
+      - linters: [revive]
+        text: "^exported: exported (method|const)"
