@@ -21,7 +21,6 @@ const (
 	stopTimeout  = 2 * time.Minute
 	probeTimeout = 5 * time.Second
 	pollInterval = 20 * time.Millisecond
-	logTailLines = 40
 )
 
 // Command describes a long-lived program for [StartProcess].
@@ -49,9 +48,10 @@ type Process struct {
 
 // run is one life of a Process, from a start to the exit that follows.
 type run struct {
-	child  *os.Process
-	exited chan struct{}
-	err    error // set before exited is closed
+	child    *os.Process
+	logStart int // where its output begins in the log
+	exited   chan struct{}
+	err      error // set before exited is closed
 }
 
 // StartProcess runs a command in a private folder and waits until it is ready.
@@ -124,7 +124,7 @@ func (p *Process) spawn() (*run, error) {
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = childAttributes()
 
-	r := &run{exited: make(chan struct{})}
+	r := &run{logStart: len(p.Log()), exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		// Linux sends the parent-death signal when the forking thread ends, so
@@ -245,27 +245,6 @@ func (p *Process) PID() int { return p.current().child.Pid }
 
 // Dir is the private folder in which the process runs.
 func (p *Process) Dir() string { return p.dir }
-
-func (p *Process) logPath() string { return filepath.Join(p.dir, "output.log") }
-
-// Log is all that the process has printed, across restarts.
-func (p *Process) Log() string {
-	log, err := os.ReadFile(p.logPath())
-	if err != nil {
-		return "no log: " + err.Error()
-	}
-	return string(log)
-}
-
-// LogTail is the end of Log under a heading, for failure reports.
-func (p *Process) LogTail() string {
-	return fmt.Sprintf("--- end of the log of %s ---\n%s", p.name, tail(p.Log()))
-}
-
-func tail(text string) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(0, len(lines)-logTailLines):], "\n")
-}
 
 // await polls probe until it succeeds, for at most startTimeout.
 func await(ctx context.Context, probe func(context.Context) error) error {

@@ -75,6 +75,23 @@ func MySQLFor(tb testing.TB, options MySQLOptions) *MySQL {
 	return startFor(tb, StartMySQL, options)
 }
 
+// KafkaFor is [StartKafka] for one test.
+func KafkaFor(tb testing.TB, options KafkaOptions) *Kafka {
+	tb.Helper()
+	return startFor(tb, StartKafka, options)
+}
+
+// ProxyFor is [StartProxy] for one test.
+func ProxyFor(tb testing.TB, target string) *Proxy {
+	tb.Helper()
+	proxy, err := StartProxy(target)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(proxy.Close)
+	return proxy
+}
+
 // CoupondFor is [StartCoupond] for one test.
 func CoupondFor(tb testing.TB, options CoupondOptions) *Coupond {
 	tb.Helper()
