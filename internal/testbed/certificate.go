@@ -23,6 +23,9 @@ type Trust struct {
 	// CAFile is the PEM file of an authority made for this server alone.
 	CAFile string
 	roots  *x509.CertPool
+	// serverFile holds the server's key and certificate together, a form that
+	// all our servers accept.
+	serverFile string
 }
 
 // TLSConfig trusts CAFile. It is nil for a server without TLS.
@@ -34,12 +37,11 @@ func (t Trust) TLSConfig() *tls.Config {
 }
 
 // issueCertificate makes an authority and a loopback certificate signed by it.
-// The certificate and its key share one PEM file, which every server accepts.
-func issueCertificate(dir string) (trust Trust, serverFile string, err error) {
+func issueCertificate(dir string) (Trust, error) {
 	caKey, caErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	key, keyErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err := errors.Join(caErr, keyErr); err != nil {
-		return Trust{}, "", err
+		return Trust{}, err
 	}
 	from, until := time.Now().Add(-time.Hour), time.Now().Add(certificateLife)
 	ca := &x509.Certificate{
@@ -55,16 +57,15 @@ func issueCertificate(dir string) (trust Trust, serverFile string, err error) {
 	serverDER, serverErr := x509.CreateCertificate(rand.Reader, server, ca, key.Public(), caKey)
 	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(key)
 	if err := errors.Join(caErr, serverErr, keyErr); err != nil {
-		return Trust{}, "", err
+		return Trust{}, err
 	}
 
 	encode := func(kind string, der []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}) }
 	caPEM := encode("CERTIFICATE", caDER)
-	trust = Trust{CAFile: filepath.Join(dir, "ca.pem"), roots: x509.NewCertPool()}
+	trust := Trust{CAFile: filepath.Join(dir, "ca.pem"), serverFile: filepath.Join(dir, "server.pem"), roots: x509.NewCertPool()}
 	trust.roots.AppendCertsFromPEM(caPEM)
-	serverFile = filepath.Join(dir, "server.pem")
-	return trust, serverFile, errors.Join(
+	return trust, errors.Join(
 		os.WriteFile(trust.CAFile, caPEM, 0o600),
-		os.WriteFile(serverFile, append(encode("PRIVATE KEY", keyDER), encode("CERTIFICATE", serverDER)...), 0o600),
+		os.WriteFile(trust.serverFile, append(encode("PRIVATE KEY", keyDER), encode("CERTIFICATE", serverDER)...), 0o600),
 	)
 }

@@ -113,13 +113,13 @@ func (k *Kafka) configure(p *Process, options KafkaOptions) (string, error) {
 	listen("CONTROLLER", "PLAINTEXT", addrs[0], addrs[0])
 	listen("PLAINTEXT", "PLAINTEXT", k.Addr, k.Addr)
 	if options.SASL {
-		trust, certificate, err := issueCertificate(p.dir)
+		trust, err := issueCertificate(p.dir)
 		if err != nil {
 			return "", err
 		}
 		k.Trust, k.SASLAddr = trust, addrs[2]
 		listen("SECURE", "SASL_SSL", k.SASLAddr, k.SASLAddr)
-		lines = append(lines, saslProperties(certificate)...)
+		lines = append(lines, saslProperties(trust.serverFile)...)
 	}
 	for i, addr := range addrs[3:] {
 		proxy, err := StartProxy(addr)

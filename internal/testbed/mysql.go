@@ -73,11 +73,10 @@ func StartMySQL(ctx context.Context, options MySQLOptions) (*MySQL, error) {
 			"--init-file="+initFile, "--max-connections=1000", "--loose-mysqlx=OFF", "--secure-file-priv="+p.dir)
 		args = append(args, server.tuning(options)...)
 		if options.TLS {
-			var certificate string
-			if m.Trust, certificate, err = issueCertificate(p.dir); err != nil {
+			if m.Trust, err = issueCertificate(p.dir); err != nil {
 				return Command{}, err
 			}
-			args = append(args, "--ssl-ca="+m.CAFile, "--ssl-cert="+certificate, "--ssl-key="+certificate,
+			args = append(args, "--ssl-ca="+m.CAFile, "--ssl-cert="+m.serverFile, "--ssl-key="+m.serverFile,
 				"--require-secure-transport=ON")
 		}
 		if m.admin, err = m.open(""); err != nil {

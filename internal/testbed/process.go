@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -51,6 +52,7 @@ type run struct {
 	child    *os.Process
 	logStart int // where its output begins in the log
 	exited   chan struct{}
+	paused   atomic.Bool
 	err      error // set before exited is closed
 }
 
@@ -193,13 +195,18 @@ func (p *Process) Stop() error {
 // Pause freezes the process. Its connections stay open and go unanswered.
 func (p *Process) Pause() {
 	if r := p.current(); p.Running() {
+		r.paused.Store(true)
 		r.signal(syscall.SIGSTOP)
 		awaitStopped(r.child.Pid)
 	}
 }
 
 // Resume undoes Pause.
-func (p *Process) Resume() { p.current().signal(syscall.SIGCONT) }
+func (p *Process) Resume() {
+	r := p.current()
+	r.signal(syscall.SIGCONT)
+	r.paused.Store(false)
+}
 
 // Restart kills the process if it is running, starts it again on the same
 // ports and data, and waits until it is ready.
@@ -239,6 +246,8 @@ func (p *Process) Running() bool {
 		return true
 	}
 }
+
+func (p *Process) responsive() bool { return p.Running() && !p.current().paused.Load() }
 
 // PID is the process ID of the latest start.
 func (p *Process) PID() int { return p.current().child.Pid }

@@ -35,51 +35,39 @@ type Redis struct {
 	Trust
 	Addr string
 
-	password string
-	client   *redis.Client
+	port, busPort *Port
+	onStart       []any
+	password      string
+	client        *redis.Client
 }
 
 // StartRedis starts an empty Redis.
 func StartRedis(ctx context.Context, options RedisOptions) (*Redis, error) {
-	return startRedis(ctx, "redis", options, func(*Process) ([]string, error) { return nil, nil })
+	return startRedis(ctx, options, redisRole{name: "redis"})
 }
 
-// startRedis puts the arguments from role first, where redis-server expects a
-// configuration file.
-func startRedis(ctx context.Context, name string, options RedisOptions, role func(*Process) ([]string, error)) (*Redis, error) {
+// redisRole is what sets a member of a group apart from a lone server.
+type redisRole struct {
+	name string
+	// trust is the group's, so that members accept each other.
+	trust Trust
+	// config goes into a file, which the server rewrites as its role changes.
+	config  string
+	flags   []string
+	cluster bool
+	// onStart is a command to send after each start.
+	onStart []any
+}
+
+func startRedis(ctx context.Context, options RedisOptions, role redisRole) (*Redis, error) {
 	server, err := redisProgram.find(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{password: options.Password}
-	r.Process, err = launch(ctx, name, func(p *Process) (Command, error) {
-		port, err := p.reservePort()
-		if err != nil {
-			return Command{}, err
-		}
-		r.Addr = port.Addr
-		args, err := role(p)
-		if err != nil {
-			return Command{}, err
-		}
-		args = append(args, "--bind", loopback, "--save", "", "--maxmemory-policy", "noeviction")
-		if !options.NoFsync {
-			args = append(args, "--appendonly", "yes", "--appendfsync", "always")
-		}
-		if options.Password != "" {
-			args = append(args, "--requirepass", options.Password)
-		}
-		if options.TLS {
-			var certificate string
-			if r.Trust, certificate, err = issueCertificate(p.dir); err != nil {
-				return Command{}, err
-			}
-			args = append(args, "--port", "0", "--tls-port", port.String(), "--tls-auth-clients", "no",
-				"--tls-cert-file", certificate, "--tls-key-file", certificate)
-		} else {
-			args = append(args, "--port", port.String())
-		}
-		return Command{Path: server.path, Args: append(args, options.Args...), Env: server.env, Ready: r.ping}, nil
+	r := &Redis{Trust: role.trust, password: options.Password, onStart: role.onStart}
+	r.Process, err = launch(ctx, role.name, func(p *Process) (Command, error) {
+		args, err := r.configure(p, options, role)
+		return Command{Path: server.path, Args: append(args, options.Args...), Env: server.env, Ready: r.ready}, err
 	})
 	if err != nil {
 		return nil, err
@@ -88,19 +76,59 @@ func startRedis(ctx context.Context, name string, options RedisOptions, role fun
 	return r, nil
 }
 
+// configure reserves the server's ports and returns its arguments.
+func (r *Redis) configure(p *Process, options RedisOptions, role redisRole) ([]string, error) {
+	var err error
+	if r.port, err = p.reservePort(); err != nil {
+		return nil, err
+	}
+	r.Addr = r.port.Addr
+	file := filepath.Join(p.dir, "redis.conf")
+	args := append([]string{file}, role.flags...)
+	args = append(args, "--bind", loopback, "--save", "", "--maxmemory-policy", "noeviction", "--repl-diskless-sync-delay", "0")
+	if !options.NoFsync {
+		args = append(args, "--appendonly", "yes", "--appendfsync", "always")
+	}
+	if options.Password != "" {
+		args = append(args, "--requirepass", options.Password, "--masterauth", options.Password)
+	}
+	if role.cluster {
+		if r.busPort, err = p.reservePort(); err != nil {
+			return nil, err
+		}
+		args = append(args, "--cluster-enabled", "yes", "--cluster-port", r.busPort.String())
+	}
+	if options.TLS && r.CAFile == "" {
+		if r.Trust, err = issueCertificate(p.dir); err != nil {
+			return nil, err
+		}
+	}
+	if options.TLS {
+		args = append(args, "--port", "0", "--tls-port", r.port.String(), "--tls-auth-clients", "no",
+			"--tls-cert-file", r.serverFile, "--tls-key-file", r.serverFile, "--tls-ca-cert-file", r.CAFile,
+			"--tls-replication", "yes", "--tls-cluster", "yes")
+	} else {
+		args = append(args, "--port", r.port.String())
+	}
+	return args, os.WriteFile(file, []byte(role.config), 0o600)
+}
+
 func (r *Redis) newClient() *redis.Client {
 	return redis.NewClient(&redis.Options{
 		Addr: r.Addr, Password: r.password, TLSConfig: r.TLSConfig(), ContextTimeoutEnabled: true,
 	})
 }
 
-func (r *Redis) ping(ctx context.Context) error {
+func (r *Redis) ready(ctx context.Context) error {
 	// go-redis logs and backs off after a refused dial, so it is spared those.
 	if err := accepting(ctx, r.Addr); err != nil {
 		return err
 	}
 	client := r.newClient()
 	defer client.Close()
+	if r.onStart != nil {
+		return client.Do(ctx, r.onStart...).Err()
+	}
 	return client.Ping(ctx).Err()
 }
 
@@ -116,15 +144,17 @@ func accepting(ctx context.Context, addr string) error {
 func (r *Redis) URL() string { return r.URLVia(r.Addr) }
 
 // URLVia is URL with the address of a proxy in place of the server's.
-func (r *Redis) URLVia(addr string) string {
-	u := url.URL{Scheme: "redis", Host: addr}
+func (r *Redis) URLVia(addr string) string { return r.url("", addr).String() }
+
+func (r *Redis) url(schemeSuffix, hosts string) *url.URL {
+	u := &url.URL{Scheme: "redis" + schemeSuffix, Host: hosts}
 	if r.CAFile != "" {
-		u.Scheme = "rediss"
+		u.Scheme = "rediss" + schemeSuffix
 	}
 	if r.password != "" {
 		u.User = url.UserPassword("", r.password)
 	}
-	return u.String()
+	return u
 }
 
 // Client is a shared client with go-redis's default retries. Close closes it.

@@ -69,6 +69,18 @@ func RedisFor(tb testing.TB, options RedisOptions) *Redis {
 	return startFor(tb, StartRedis, options)
 }
 
+// SentinelFor is [StartSentinel] for one test.
+func SentinelFor(tb testing.TB, options RedisOptions) *Sentinel {
+	tb.Helper()
+	return startFor(tb, StartSentinel, options)
+}
+
+// ClusterFor is [StartCluster] for one test.
+func ClusterFor(tb testing.TB, options RedisOptions) *Cluster {
+	tb.Helper()
+	return startFor(tb, StartCluster, options)
+}
+
 // MySQLFor is [StartMySQL] for one test.
 func MySQLFor(tb testing.TB, options MySQLOptions) *MySQL {
 	tb.Helper()
