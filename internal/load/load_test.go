@@ -43,8 +43,8 @@ func counts(t *testing.T, plan load.Plan) map[string]int64 {
 	result, err := load.Run(t.Context(), plan)
 	require.NoError(t, err)
 	counts := map[string]int64{}
-	for outcome, latencies := range result.Outcomes {
-		counts[outcome] = latencies.Count()
+	for outcome, tally := range result.Outcomes {
+		counts[outcome] = tally.Count()
 	}
 	return counts
 }

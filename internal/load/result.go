@@ -2,8 +2,12 @@ package load
 
 import (
 	"bytes"
+	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,16 +33,26 @@ type Reply struct {
 	Body    []byte // valid only during the call of Observe
 }
 
-// Serial returns the serial of the issuance that the reply shows, or 0.
+// Serial returns the serial of the first issuance that the reply shows, or 0.
 func (r Reply) Serial() int64 {
-	var serial int64
-	for _, c := range field(r.Body, `"serial":`) {
-		if c < '0' || c > '9' {
-			break
-		}
-		serial = serial*10 + int64(c-'0')
+	for serial := range r.Serials {
+		return serial
 	}
-	return serial
+	return 0
+}
+
+// Serials yields the serial of every issuance that the reply shows.
+func (r Reply) Serials(yield func(int64) bool) {
+	const key = `"serial":`
+	for rest := field(r.Body, key); len(rest) > 0; rest = field(rest, key) {
+		var serial int64
+		for ; len(rest) > 0 && rest[0] >= '0' && rest[0] <= '9'; rest = rest[1:] {
+			serial = serial*10 + int64(rest[0]-'0')
+		}
+		if !yield(serial) {
+			return
+		}
+	}
 }
 
 // field returns what follows a JSON key. Inside a string the key's quotes would be
@@ -48,48 +62,63 @@ func field(body []byte, key string) []byte {
 	return bytes.TrimLeft(rest, " ")
 }
 
-// Latencies are those of one outcome, to three digits. The zero value is empty.
-type Latencies struct{ micros *hdrhistogram.Histogram }
-
-// Count returns how many requests had the outcome.
-func (l Latencies) Count() int64 {
-	if l.micros == nil {
-		return 0
-	}
-	return l.micros.TotalCount()
+// Tally is the requests with one outcome. The zero value is empty.
+type Tally struct {
+	// PerSecond is their rate up to the end of the plan's duration. Replies that
+	// straggle in later are counted and timed, but cannot stretch the divisor.
+	PerSecond float64
+	micros    *hdrhistogram.Histogram
 }
 
-// Percentile returns the latency that p percent stayed within.
-func (l Latencies) Percentile(p float64) time.Duration {
-	if l.micros == nil {
+// Count returns how many requests had the outcome.
+func (t Tally) Count() int64 {
+	if t.micros == nil {
 		return 0
 	}
-	return time.Duration(l.micros.ValueAtPercentile(p)) * time.Microsecond
+	return t.micros.TotalCount()
+}
+
+// Percentile returns the latency that p percent stayed within, to three digits.
+func (t Tally) Percentile(p float64) time.Duration {
+	if t.micros == nil {
+		return 0
+	}
+	return time.Duration(t.micros.ValueAtPercentile(p)) * time.Microsecond
 }
 
 // Result is what a run saw.
 type Result struct {
-	Outcomes map[string]Latencies
-	// PerSecond is the rate of answers up to the end of the plan's duration. Those
-	// that straggle in later are in Outcomes, but cannot stretch the divisor.
-	PerSecond float64
-	Elapsed   time.Duration // until the last reply
-	Unsent    int64         // requests that an open loop was too far behind to send
-	FirstErr  error         // the cause of the first NoAnswer
+	Outcomes map[string]Tally
+	Elapsed  time.Duration // until the last reply
+	Unsent   int64         // requests that an open loop was too far behind to send
+	FirstErr error         // the cause of the first NoAnswer
 }
 
 // Sent returns the number of requests sent, or tried.
 func (r Result) Sent() int64 {
 	var sent int64
-	for _, latencies := range r.Outcomes {
-		sent += latencies.Count()
+	for _, tally := range r.Outcomes {
+		sent += tally.Count()
 	}
 	return sent
 }
 
+// String lists the outcomes with their counts.
+func (r Result) String() string {
+	var parts []string
+	for _, outcome := range slices.Sorted(maps.Keys(r.Outcomes)) {
+		parts = append(parts, fmt.Sprintf("%d %s", r.Outcomes[outcome].Count(), outcome))
+	}
+	if r.Unsent > 0 {
+		parts = append(parts, fmt.Sprintf("%d unsent", r.Unsent))
+	}
+	return strings.Join(parts, ", ")
+}
+
 type series struct {
-	outcome string
-	Latencies
+	outcome  string
+	micros   *hdrhistogram.Histogram
+	inWindow int64
 }
 
 type recorder struct {
@@ -97,13 +126,12 @@ type recorder struct {
 	observe func(Reply)
 
 	mu       sync.Mutex
-	series   map[string]series
-	inWindow int64
+	series   map[string]*series
 	firstErr error
 }
 
 func newRecorder(plan Plan) *recorder {
-	return &recorder{window: plan.Duration, observe: plan.Observe, series: map[string]series{}}
+	return &recorder{window: plan.Duration, observe: plan.Observe, series: map[string]*series{}}
 }
 
 // record takes due and now as times since the start of the run.
@@ -123,20 +151,21 @@ func (r *recorder) record(n int64, resp response, err error, due, now time.Durat
 		if r.firstErr == nil {
 			r.firstErr = err
 		}
-	} else if now <= r.window {
-		r.inWindow++
+	}
+	if now <= r.window {
+		s.inWindow++
 	}
 	if r.observe != nil {
 		r.observe(Reply{Request: n, Outcome: s.outcome, Body: resp.body})
 	}
 }
 
-func (r *recorder) add(outcome string) series {
+func (r *recorder) add(outcome string) *series {
 	if len(r.series) >= maxOutcomes && outcome != OK {
 		outcome = Other
 	}
 	if _, ok := r.series[outcome]; !ok {
-		r.series[outcome] = series{outcome, Latencies{hdrhistogram.New(1, maxLatency.Microseconds(), 3)}}
+		r.series[outcome] = &series{outcome: outcome, micros: hdrhistogram.New(1, maxLatency.Microseconds(), 3)}
 	}
 	return r.series[outcome]
 }
@@ -159,14 +188,9 @@ func appendOutcome(dst []byte, resp response, err error) []byte {
 }
 
 func (r *recorder) result(elapsed time.Duration) Result {
-	result := Result{
-		Outcomes:  map[string]Latencies{},
-		PerSecond: float64(r.inWindow) / min(elapsed, r.window).Seconds(),
-		Elapsed:   elapsed,
-		FirstErr:  r.firstErr,
-	}
+	result := Result{Outcomes: map[string]Tally{}, Elapsed: elapsed, FirstErr: r.firstErr}
 	for outcome, s := range r.series {
-		result.Outcomes[outcome] = s.Latencies
+		result.Outcomes[outcome] = Tally{PerSecond: float64(s.inWindow) / min(elapsed, r.window).Seconds(), micros: s.micros}
 	}
 	return result
 }
