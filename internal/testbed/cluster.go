@@ -70,7 +70,7 @@ func (c *Cluster) assemble(ctx context.Context, options RedisOptions) error {
 		c.Nodes = append(c.Nodes, node)
 	}
 	for i, replica := range c.Nodes[clusterShards:] {
-		err := await(ctx, func(ctx context.Context) error { return replica.client.ClusterReplicate(ctx, c.ids[c.Nodes[i]]).Err() })
+		err := Await(ctx, func(ctx context.Context) error { return replica.client.ClusterReplicate(ctx, c.ids[c.Nodes[i]]).Err() })
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (c *Cluster) Heal(ctx context.Context) error {
 	if err := each(c.Nodes, func(node *Redis) error { return node.CatchUp(ctx) }); err != nil {
 		return err
 	}
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		return each(c.Nodes, func(node *Redis) error { return c.settled(ctx, node) })
 	})
 }
@@ -135,7 +135,7 @@ func (c *Cluster) slot(ctx context.Context, key string) (int, error) {
 
 // Primary waits until the running nodes agree on who serves key.
 func (c *Cluster) Primary(ctx context.Context, key string) (primary *Redis, err error) {
-	err = await(ctx, func(ctx context.Context) error {
+	err = Await(ctx, func(ctx context.Context) error {
 		primary, err = c.agreedPrimary(ctx, key)
 		return err
 	})
@@ -149,7 +149,7 @@ func (c *Cluster) agreedPrimary(ctx context.Context, key string) (*Redis, error)
 	}
 	var owners []string
 	err = each(c.Nodes, func(node *Redis) error {
-		ranges, err := node.client.ClusterSlots(ctx).Result()
+		ranges, err := node.client.ClusterSlots(ctx).Result() //nolint:staticcheck // It is what go-redis routes by, so it shows what clients see.
 		for _, r := range ranges {
 			if r.Start <= slot && slot <= r.End {
 				owners = append(owners, r.Nodes[0].Addr)
@@ -195,7 +195,7 @@ func (c *Cluster) Failover(ctx context.Context, key string) error {
 }
 
 func (c *Cluster) awaitPrimary(ctx context.Context, key string, want *Redis) error {
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		primary, err := c.agreedPrimary(ctx, key)
 		if err == nil && primary != want {
 			err = fmt.Errorf("%s is not yet served by %s", key, want.Addr)

@@ -3,6 +3,7 @@ package testbed
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -68,6 +69,8 @@ type CoupondOptions struct {
 	Listen string
 	// NoKeys leaves out AdminKey and APIKey.
 	NoKeys bool
+	// Echo, unless nil, gets a copy of the log.
+	Echo io.Writer
 }
 
 // Coupond is a running instance.
@@ -106,6 +109,7 @@ func StartCoupond(ctx context.Context, options CoupondOptions) (*Coupond, error)
 			Path:  options.Binary,
 			Args:  append([]string{"serve", "--listen", c.Addr}, options.Args...),
 			Env:   append(keys, options.Env...),
+			Echo:  options.Echo,
 			Ready: HTTPReady(c.URL + "/readyz"),
 		}, nil
 	})

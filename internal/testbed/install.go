@@ -12,6 +12,18 @@ import (
 
 var aptGet = executable{path: "apt-get", env: []string{"DEBIAN_FRONTEND=noninteractive", "LC_ALL=C"}}
 
+// Install fetches ahead of time whatever the tests would otherwise stop for.
+func Install(ctx context.Context) error {
+	_, redisErr := redisProgram.find(ctx)
+	mysql, mysqlErr := findMySQL(ctx)
+	if mysqlErr == nil {
+		_, mysqlErr = mysql.template(ctx)
+	}
+	_, kafkaErr := findKafka(ctx)
+	_, chromiumErr := Chromium(ctx)
+	return errors.Join(redisErr, mysqlErr, kafkaErr, chromiumErr)
+}
+
 func condaClient() (string, bool) {
 	return firstExecutable([]string{"micromamba", "mamba", "conda"}, "")
 }

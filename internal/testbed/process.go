@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,13 +17,7 @@ import (
 	"time"
 )
 
-const (
-	// startTimeout allows for a JVM or a crash recovery on a crowded machine.
-	startTimeout = 3 * time.Minute
-	stopTimeout  = 2 * time.Minute
-	probeTimeout = 5 * time.Second
-	pollInterval = 20 * time.Millisecond
-)
+const stopTimeout = 2 * time.Minute
 
 // Command describes a long-lived program for [StartProcess].
 type Command struct {
@@ -30,6 +25,8 @@ type Command struct {
 	Args []string
 	// Env is added to the caller's environment, less its COUPOND_ variables.
 	Env []string
+	// Echo, unless nil, gets a copy of the output.
+	Echo io.Writer
 	// Ready is polled after each start until it returns nil. It may be nil.
 	Ready func(context.Context) error
 }
@@ -102,7 +99,7 @@ func (p *Process) start(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}()
-	if err := await(ctx, p.command.Ready); err != nil {
+	if err := Await(ctx, p.command.Ready); err != nil {
 		return fmt.Errorf("%w\n%s", err, p.LogTail())
 	}
 	return nil
@@ -118,12 +115,15 @@ func (p *Process) spawn() (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close()
+	var output io.Writer = log
+	if p.command.Echo != nil {
+		output = io.MultiWriter(log, p.command.Echo)
+	}
 
 	cmd := exec.Command(p.command.Path, p.command.Args...) //nolint:noctx // It outlives the context of its start.
 	cmd.Dir = p.dir
 	cmd.Env = append(inheritedEnv(), p.command.Env...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout, cmd.Stderr = output, output
 	cmd.SysProcAttr = childAttributes()
 
 	r := &run{logStart: len(p.Log()), exited: make(chan struct{})}
@@ -133,6 +133,7 @@ func (p *Process) spawn() (*run, error) {
 		// that thread is kept for as long as the child lives.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
+		defer log.Close()
 		err := cmd.Start()
 		started <- err
 		if err == nil {
@@ -254,22 +255,3 @@ func (p *Process) PID() int { return p.current().child.Pid }
 
 // Dir is the private folder in which the process runs.
 func (p *Process) Dir() string { return p.dir }
-
-// await polls probe until it succeeds, for at most startTimeout.
-func await(ctx context.Context, probe func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	for {
-		probeCtx, cancelProbe := context.WithTimeout(ctx, probeTimeout)
-		err := probe(probeCtx)
-		cancelProbe()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w (last check: %w)", context.Cause(ctx), err)
-		case <-time.After(pollInterval):
-		}
-	}
-}

@@ -171,7 +171,7 @@ type Snapshot []byte
 
 // Snapshot saves what the server holds now.
 func (r *Redis) Snapshot(ctx context.Context) (Snapshot, error) {
-	if err := await(ctx, func(ctx context.Context) error { return r.client.Save(ctx).Err() }); err != nil {
+	if err := Await(ctx, func(ctx context.Context) error { return r.client.Save(ctx).Err() }); err != nil {
 		return nil, fmt.Errorf("save a snapshot: %w", err)
 	}
 	// Left in place, the file would be loaded by a plain restart too.

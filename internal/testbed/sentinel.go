@@ -113,7 +113,7 @@ func (s *Sentinel) url(sentinels []*Redis) string {
 
 // Primary waits until the sentinels agree, and returns the node they name.
 func (s *Sentinel) Primary(ctx context.Context) (primary *Redis, err error) {
-	err = await(ctx, func(ctx context.Context) error {
+	err = Await(ctx, func(ctx context.Context) error {
 		primary, err = s.agreedPrimary(ctx)
 		return err
 	})

@@ -35,7 +35,7 @@ func (s *Sentinel) Split(ctx context.Context, to *Redis) error {
 	if err := s.promote(ctx, to); err != nil {
 		return err
 	}
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		return each(s.others(old), func(node *Redis) error {
 			addr, _, err := node.upstream(ctx)
 			if addr == old.Addr {
@@ -51,7 +51,7 @@ func (s *Sentinel) prefer(ctx context.Context, to *Redis) error {
 	if err := s.setPriorities(ctx, func(node *Redis) bool { return node == to }); err != nil {
 		return err
 	}
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		return each(s.Sentinels, func(sentinel *Redis) error {
 			eligible, err := s.eligible(ctx, sentinel)
 			if err == nil && slices.ContainsFunc(eligible, func(node *Redis) bool { return node != to }) {
@@ -66,7 +66,7 @@ func (s *Sentinel) promote(ctx context.Context, to *Redis) error {
 	if err := s.prefer(ctx, to); err != nil {
 		return fmt.Errorf("promote %s: %w", to.Addr, err)
 	}
-	err := await(ctx, func(ctx context.Context) error {
+	err := Await(ctx, func(ctx context.Context) error {
 		primary, err := s.agreedPrimary(ctx)
 		if err != nil || primary == to {
 			return err
@@ -135,7 +135,7 @@ func (s *Sentinel) Heal(ctx context.Context) error {
 	if err := errors.Join(err, s.restoreNodes(ctx)); err != nil {
 		return err
 	}
-	return await(ctx, func(ctx context.Context) error {
+	return Await(ctx, func(ctx context.Context) error {
 		primary, err := s.agreedPrimary(ctx)
 		if err != nil {
 			return err
