@@ -65,7 +65,7 @@ func (c *Client) Get(ctx context.Context, id int64) (Coupon, error) {
 
 // Coupons reads one page of the coupons.
 func (c *Client) Coupons(ctx context.Context, at Cursor) (Page[Coupon], error) {
-	return call[Page[Coupon]](ctx, c, Request{Method: http.MethodGet, Path: "/coupons" + at.query()})
+	return call[Page[Coupon]](ctx, c, Request{Method: http.MethodGet, Path: "/coupons" + at.Query()})
 }
 
 // Patch edits a coupon.

@@ -62,7 +62,7 @@ func (c *Client) IssueBatch(ctx context.Context, id int64, users []string) ([]An
 
 // Wallet reads one page of a user's issuances.
 func (c *Client) Wallet(ctx context.Context, user string, at Cursor) (Page[Issuance], error) {
-	return call[Page[Issuance]](ctx, c, Request{Method: http.MethodGet, Path: "/wallet" + at.query(), User: user})
+	return call[Page[Issuance]](ctx, c, Request{Method: http.MethodGet, Path: "/wallet" + at.Query(), User: user})
 }
 
 // Holding reads a user's issuance of one coupon.
@@ -92,7 +92,7 @@ func (c *Client) Revoke(ctx context.Context, id int64, user, reason string) (Iss
 
 // Issuances reads one page of a coupon's issuances, by serial.
 func (c *Client) Issuances(ctx context.Context, id int64, at Cursor) (Page[Issuance], error) {
-	return call[Page[Issuance]](ctx, c, Request{Method: http.MethodGet, Path: CouponPath(id, "/issuances") + at.query()})
+	return call[Page[Issuance]](ctx, c, Request{Method: http.MethodGet, Path: CouponPath(id, "/issuances") + at.Query()})
 }
 
 // AllIssuances reads every page of a coupon's issuances.

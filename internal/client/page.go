@@ -17,7 +17,8 @@ type Cursor struct {
 	Limit int
 }
 
-func (c Cursor) query() string {
+// Query returns the cursor as the end of a URL.
+func (c Cursor) Query() string {
 	query := url.Values{}
 	if c.After != "" {
 		query.Set("cursor", c.After)

@@ -51,7 +51,8 @@ type Plan struct {
 	Observe func(Reply)
 }
 
-func (p Plan) validate() error {
+// Validate checks the plan against its limits, as Run does.
+func (p Plan) Validate() error {
 	switch {
 	case p.Connections < 1 || p.Connections > MaxConnections:
 		return fmt.Errorf("connections must be from 1 to %d, not %d", MaxConnections, p.Connections)
@@ -78,7 +79,7 @@ func (p Plan) Size() int64 {
 // be opened at the start; later failures are the outcome NoAnswer. When ctx ends it
 // stops sending, waits for the answers in flight, and returns what it has.
 func Run(ctx context.Context, plan Plan) (Result, error) {
-	if err := plan.validate(); err != nil {
+	if err := plan.Validate(); err != nil {
 		return Result{}, err
 	}
 	plan.Timeout = cmp.Or(plan.Timeout, defaultTimeout)
