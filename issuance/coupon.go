@@ -1,0 +1,167 @@
+package issuance
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+)
+
+// Limits on a coupon's terms.
+const (
+	MaxTotal         = 100_000_000
+	MaxValidityDays  = 36_500
+	MaxMetadataBytes = 16 << 10
+)
+
+// Access says who may see and claim a coupon.
+type Access string
+
+// The kinds of access.
+const (
+	AccessBackend Access = "backend" // hidden from users
+	AccessUser    Access = "user"
+	AccessPublic  Access = "public" // anyone may also read it
+)
+
+// Terms are the part of a coupon that an operator sets. Zero values mean "none".
+type Terms struct {
+	Key          string          `json:"key"`
+	Name         string          `json:"name"`
+	Total        int64           `json:"total_quantity"`
+	Access       Access          `json:"access"`
+	StartsAt     Instant         `json:"starts_at"`
+	EndsAt       Instant         `json:"ends_at"`
+	ValidityDays int64           `json:"validity_days"`
+	ValidUntil   Instant         `json:"valid_until"`
+	Paused       bool            `json:"paused"`
+	Metadata     json.RawMessage `json:"metadata"`
+}
+
+// Check returns an [InvalidRequest] refusal for the first rule that t breaks.
+func (t *Terms) Check() error {
+	if err := checkText("name", t.Name, MaxNameBytes); err != nil {
+		return err
+	}
+	if err := checkKey(t.Key); err != nil {
+		return err
+	}
+	switch {
+	case t.Total < 1 || t.Total > MaxTotal:
+		return Invalid("total_quantity", fmt.Sprintf("must be a whole number from 1 to %d", MaxTotal))
+	case t.Access != AccessBackend && t.Access != AccessUser && t.Access != AccessPublic:
+		return Invalid("access", `must be "backend", "user" or "public"`)
+	case t.EndsAt.Reached(t.StartsAt):
+		return Invalid("ends_at", "must be after starts_at")
+	case t.ValidUntil.Reached(t.StartsAt):
+		return Invalid("valid_until", "must be after starts_at")
+	case t.ValidityDays < 0 || t.ValidityDays > MaxValidityDays:
+		return Invalid("validity_days", fmt.Sprintf("must be a whole number from 1 to %d", MaxValidityDays))
+	case len(t.Metadata) > MaxMetadataBytes:
+		return Invalid("metadata", fmt.Sprintf("must be at most %d bytes long", MaxMetadataBytes))
+	case len(t.Metadata) > 0 && (t.Metadata[0] != '{' || !json.Valid(t.Metadata) || !utf8.Valid(t.Metadata)):
+		return Invalid("metadata", "must be a JSON object in UTF-8")
+	}
+	return nil
+}
+
+// checkKey makes sure that a key can stand in a URL in place of an ID.
+func checkKey(key string) error {
+	switch {
+	case key == "":
+		return nil
+	case IsNumber(key):
+		return Invalid("key", "must not be all digits, which would read as an ID")
+	case strings.Contains(key, "/") || key == "." || key == "..":
+		return Invalid("key", `must fit one segment of a URL: no "/", and not "." or ".."`)
+	}
+	return CheckID("key", key)
+}
+
+// IsNumber reports whether a reference to a coupon is an ID and not a key.
+func IsNumber(ref string) bool {
+	return ref != "" && !strings.ContainsFunc(ref, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+// Same reports whether two sets of terms are alike. The order of the metadata's
+// keys does not count, since many JSON libraries do not keep it.
+func (t Terms) Same(other Terms) bool {
+	t.Metadata, other.Metadata = canonical(t.Metadata), canonical(other.Metadata)
+	return reflect.DeepEqual(t, other)
+}
+
+func canonical(object json.RawMessage) json.RawMessage {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	decoder.UseNumber()
+	fields := map[string]any{} // free-form by definition
+	if len(object) > 0 && decoder.Decode(&fields) != nil {
+		return object
+	}
+	sorted, err := json.Marshal(fields)
+	if err != nil {
+		return object
+	}
+	return sorted
+}
+
+// Coupon is an offer with a stock and a time window. A *Coupon is shared
+// between goroutines and never changed: an edit makes a new one.
+type Coupon struct {
+	ID int64
+	// UID is random, and tells this coupon from any other that had its ID.
+	UID string
+	Terms
+	Archived bool
+	// Version rises with every edit.
+	Version int64
+	// Epoch rises with every recovery. A gate of a lower epoch decides nothing.
+	Epoch int64
+	// LoadedEpoch is the last epoch in which the gate was loaded from the store.
+	// It is behind Epoch while a recovery is due.
+	LoadedEpoch int64
+	// Freed says that the coupon is archived and lives in the store alone.
+	Freed bool
+}
+
+// State is where a coupon stands in its life.
+type State string
+
+// The states of a coupon.
+const (
+	StateScheduled State = "scheduled"
+	StateOpen      State = "open"
+	StatePaused    State = "paused"
+	StateSoldOut   State = "sold_out"
+	StateEnded     State = "ended"
+	StateArchived  State = "archived"
+)
+
+// Standing is a coupon with its count at one moment.
+type Standing struct {
+	*Coupon
+	Issued int64
+	Now    Instant
+}
+
+// Remaining returns the stock that is left.
+func (s Standing) Remaining() int64 { return max(s.Total-s.Issued, 0) }
+
+// State applies the gate's rules in the gate's order. A coupon also ends at
+// ValidUntil, since a later issuance would be born expired.
+func (s Standing) State() State {
+	switch {
+	case s.Archived:
+		return StateArchived
+	case s.Now < s.StartsAt:
+		return StateScheduled
+	case s.EndsAt.Reached(s.Now) || s.ValidUntil.Reached(s.Now):
+		return StateEnded
+	case s.Paused:
+		return StatePaused
+	case s.Remaining() == 0:
+		return StateSoldOut
+	}
+	return StateOpen
+}

@@ -1,0 +1,122 @@
+package issuance
+
+import "encoding/json"
+
+// Status is where an issuance stands in its life.
+type Status string
+
+// The statuses of an issuance. StatusExpired follows from the clock, and is
+// never stored.
+const (
+	StatusIssued   Status = "issued"
+	StatusRedeemed Status = "redeemed"
+	StatusExpired  Status = "expired"
+	StatusRevoked  Status = "revoked"
+)
+
+// Holding is an issuance with what has become of it.
+type Holding struct {
+	Issuance
+	Status     Status
+	OrderID    string
+	RedeemedAt Instant
+}
+
+// AsOf returns h as it reads at the given moment.
+func (h Holding) AsOf(now Instant) Holding {
+	if h.Status == StatusIssued && h.ExpiresAt.Reached(now) {
+		h.Status = StatusExpired
+	}
+	return h
+}
+
+// Redeem spends h on an order. Released says that the order was released before.
+func (h Holding) Redeem(order string, released bool, now Instant) (Holding, error) {
+	switch status := h.AsOf(now).Status; {
+	case released:
+		return h, Refuse(OrderReleased, "this order was released; a new payment attempt needs a new order_id")
+	case status == StatusRedeemed && h.OrderID == order:
+		return h, nil
+	case status == StatusRedeemed:
+		return h, Refuse(AlreadyRedeemed, "another order has redeemed this issuance")
+	case status == StatusExpired:
+		return h, Refuse(Expired, "this issuance expired at "+h.ExpiresAt.String())
+	case status == StatusRevoked:
+		return h, Refuse(Revoked, "this issuance was revoked")
+	}
+	h.Status, h.OrderID, h.RedeemedAt = StatusRedeemed, order, now
+	return h, nil
+}
+
+// Release gives h back to its user if the order has redeemed it.
+func (h Holding) Release(order string) Holding {
+	if h.Status == StatusRedeemed && h.OrderID == order {
+		h.Status, h.OrderID, h.RedeemedAt = StatusIssued, "", 0
+	}
+	return h
+}
+
+// Revoke takes h from its user. The stock stays used.
+func (h Holding) Revoke() (Holding, error) {
+	if h.Status == StatusRedeemed {
+		return h, Refuse(AlreadyRedeemed, "this issuance is redeemed; release its order first")
+	}
+	h.Status = StatusRevoked
+	return h, nil
+}
+
+// WalletItem is a holding with the coupon that it is of.
+type WalletItem struct {
+	Holding
+	Coupon *Coupon
+}
+
+// Action is a kind of [Event].
+type Action string
+
+// The actions that history records.
+const (
+	ActionCreate  Action = "create"
+	ActionEdit    Action = "edit"
+	ActionArchive Action = "archive"
+	ActionRedeem  Action = "redeem"
+	ActionRelease Action = "release"
+	ActionRevoke  Action = "revoke"
+)
+
+// Event is one line of a coupon's history.
+type Event struct {
+	ID       int64   `json:"id"`
+	CouponID int64   `json:"coupon_id"`
+	At       Instant `json:"at"`
+	Action   Action  `json:"action"`
+	UserID   string  `json:"user_id,omitempty"`
+	OrderID  string  `json:"order_id,omitempty"`
+	Reason   string  `json:"reason,omitempty"`
+	// Changes maps each field that an edit changed to {"from": …, "to": …}.
+	Changes json.RawMessage `json:"changes,omitempty"`
+}
+
+// Cursor asks for up to Limit items after a position, which is 0 at the start.
+type Cursor struct {
+	After int64
+	Limit int
+}
+
+// Page is one page of a list. Next is the following page's position, or 0.
+type Page[T any] struct {
+	Items []T
+	Next  int64
+}
+
+// Stats are a coupon's live figures, over all instances.
+type Stats struct {
+	Standing
+	// Backlog counts the issuances that the store has not confirmed.
+	Backlog int64
+	// OldestUnwritten is when the oldest of them was issued.
+	OldestUnwritten Instant
+	// Claims counts answers by code. It only rises, unless Redis loses it or the
+	// coupon has had no claim for a day.
+	Claims map[Code]int64
+}

@@ -1,0 +1,87 @@
+package issuance
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Instant is a moment in milliseconds since 1970, the precision of the gate and
+// the store. Zero means "none" and is null in JSON.
+type Instant int64
+
+// The years that an Instant may fall in. The last is the last of SQL's DATETIME.
+const (
+	firstYear = 1971
+	lastYear  = 9999
+)
+
+// At returns t as an Instant.
+func At(t time.Time) Instant { return Instant(t.UnixMilli()) }
+
+// ParseInstant reads an RFC 3339 time with any offset.
+func ParseInstant(text string) (Instant, error) {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return 0, fmt.Errorf("must be a time with its offset, such as %q or %q: without one it differs by time zone",
+			"2027-03-01T00:00:00+09:00", "2027-03-01T00:00:00Z")
+	}
+	if year := t.UTC().Year(); year < firstYear || year > lastYear {
+		return 0, fmt.Errorf("must fall in the years %d to %d", firstYear, lastYear)
+	}
+	return At(t), nil
+}
+
+// Time returns i in UTC.
+func (i Instant) Time() time.Time { return time.UnixMilli(int64(i)).UTC() }
+
+// Sub returns the time from earlier to i.
+func (i Instant) Sub(earlier Instant) time.Duration { return i.Time().Sub(earlier.Time()) }
+
+// Reached reports whether i is set and is not after now.
+func (i Instant) Reached(now Instant) bool { return i != 0 && i <= now }
+
+// String returns i in RFC 3339, or "" for none.
+func (i Instant) String() string {
+	if i == 0 {
+		return ""
+	}
+	return string(i.appendTo(nil))
+}
+
+// AppendJSON appends i as a JSON string, or null for none.
+func (i Instant) AppendJSON(b []byte) []byte {
+	if i == 0 {
+		return append(b, "null"...)
+	}
+	return append(i.appendTo(append(b, '"')), '"')
+}
+
+// appendTo writes the milliseconds itself, because package time is fast only for
+// the plain RFC 3339 layout and every win formats a time.
+func (i Instant) appendTo(b []byte) []byte {
+	b = i.Time().AppendFormat(b, time.RFC3339)
+	if ms := i % 1000; ms != 0 {
+		const digits = "0123456789"
+		b = append(b[:len(b)-1], '.', digits[ms/100], digits[ms/10%10], digits[ms%10], 'Z')
+	}
+	return b
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (i Instant) MarshalJSON() ([]byte, error) { return i.AppendJSON(nil), nil }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (i *Instant) UnmarshalJSON(data []byte) error {
+	var text *string
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	if text == nil {
+		*i = 0
+		return nil
+	}
+	parsed, err := ParseInstant(*text)
+	*i = parsed
+	return err
+}
