@@ -120,7 +120,7 @@ func (c *Compare) measure(ctx context.Context, rig *Rig) ([]row, error) {
 	rounds := make([][]figures, len(trials))
 	for round := 1; round <= c.Rounds; round++ {
 		for i, t := range trials {
-			if ctx.Err() == nil && (round == 1 || t.isTimed()) {
+			if ctx.Err() == nil && (round == 1 || t.isRepeated()) {
 				rounds[i] = append(rounds[i], attempt(t, fmt.Sprintf("round-%d", round)))
 			}
 		}
@@ -146,7 +146,11 @@ func (c *Compare) attempt(ctx context.Context, rig *Rig, t trial, label string) 
 	if err != nil {
 		return nil, err
 	}
-	rig.logf("%-7s %-12s %-18s %9s answers/s", label, t.workload, t.strategy.name, number(f.get(colAnswers)))
+	headline := colAnswers
+	if !t.isTimed() {
+		headline = colWins
+	}
+	rig.logf("%-7s %-12s %-18s %9s %s", label, t.workload, t.strategy.name, number(f[headline]), headline)
 	if t.strategy.isCoupond() && f[colOversold]+f[colLost] > 0 {
 		err = fmt.Errorf("a promise is broken: %.0f oversold, %.0f wins lost", f[colOversold], f[colLost])
 	}
@@ -190,7 +194,14 @@ func (t trial) applies() bool {
 	return t.isTimed()
 }
 
-// isTimed is false for the workloads that look for a fault, which run once.
+// isRepeated is false for a trial that looks for a fault, and for a burst that is
+// bound to swamp its strategy: another round of either tells nothing new.
+func (t trial) isRepeated() bool {
+	swamped := t.workload == burst && t.strategy.brief
+	return t.isTimed() && !swamped
+}
+
+// isTimed is false for the workloads that look for a fault.
 func (t trial) isTimed() bool {
 	return slices.Contains([]string{sellOut, allWin, manyCoupons, burst}, t.workload)
 }
