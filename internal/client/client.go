@@ -64,7 +64,7 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Refusal is any answer outside 2xx. Methods return it as their error, except
 // Claim, for which a refusal is an ordinary Answer.
-type Refusal struct {
+type Refusal struct { //nolint:errname // The API calls it a refusal.
 	Status     int           `json:"-"`
 	Code       string        `json:"code"`
 	Detail     string        `json:"detail"`
