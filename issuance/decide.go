@@ -43,7 +43,7 @@ func (s *Service) decide(key laneKey, requests []*request) {
 	s.slots.release(call.Slots - verdict.won())
 	handedOn := s.handOn(b, verdict.Winners)
 
-	if verdict.Durable || !verdict.showsPending() {
+	if verdict.Durable || !verdict.ShowsPending() {
 		cancel()
 		s.answer(b, verdict.outcomes(len(b.users), true), err)
 		return
@@ -122,8 +122,8 @@ func (v *Verdict) won() int {
 	return len(v.Winners.Users)
 }
 
-// showsPending reports whether the answers show an issuance that the store may lack.
-func (v *Verdict) showsPending() bool {
+// ShowsPending reports whether the answers show an issuance that the store may lack.
+func (v *Verdict) ShowsPending() bool {
 	return v.Winners != nil || slices.ContainsFunc(v.Held, func(h Held) bool { return h.Pending })
 }
 

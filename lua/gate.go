@@ -1,0 +1,131 @@
+package lua
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+
+	"coupond/issuance"
+)
+
+// maxPipeline is the most scripts that are sent to a server together.
+const maxPipeline = 256
+
+// Config is what a [Gate] is made of.
+type Config struct {
+	Redis *Redis
+	// Deployment is the store's random ID, which every key carries.
+	Deployment  string
+	Durability  Durability
+	MinReplicas int
+	Log         *slog.Logger
+}
+
+// Gate runs the scripts. It implements [issuance.Gate].
+type Gate struct {
+	cfg     Config
+	keys    keyspace
+	errands issuance.Batcher[*redis.Client, *errand]
+
+	mu    sync.Mutex
+	links map[*redis.Client]*link
+	marks map[int64]mark
+}
+
+// mark is the furthest that this instance has seen a coupon's gate get. A gate
+// that is behind it has gone backwards.
+type mark struct{ epoch, serial int64 }
+
+// NewGate returns a gate. The caller closes the Redis.
+func NewGate(cfg Config) *Gate {
+	g := &Gate{
+		cfg: cfg, keys: keyspace{deployment: cfg.Deployment, tags: 1},
+		links: map[*redis.Client]*link{}, marks: map[int64]mark{},
+	}
+	g.errands.Limit, g.errands.Size, g.errands.Handle = maxPipeline, func(*errand) int { return 1 }, g.carry
+	switch cfg.Redis.Topology {
+	case Cluster:
+		g.keys.tags = clusterTags
+	case Embedded:
+		g.errands.Limit = 1 // its connections have no buffer, so a long pipeline would deadlock
+	case Single, Sentinel:
+	}
+	return g
+}
+
+// prepare returns an errand with the arguments that every script takes, and room
+// for more.
+func (g *Gate) prepare(script *redis.Script, c *issuance.Coupon, more int) *errand {
+	seen := g.see(c.ID, mark{epoch: c.Epoch})
+	return &errand{
+		script: script, keys: g.keys.script(c.ID, c.UID), done: make(chan struct{}),
+		args: append(make([]any, 0, 4+more), nil, c.ID, seen.epoch, seen.serial),
+	}
+}
+
+// start sends an errand on its way to the server that holds its keys.
+func (g *Gate) start(ctx context.Context, e *errand) {
+	client, err := g.cfg.Redis.primary(ctx, e.keys[0])
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		e.err = fmt.Errorf("redis: %w", err)
+		close(e.done)
+		return
+	}
+	g.errands.Add(client, e)
+}
+
+// run runs a script for a coupon and returns its reply.
+func (g *Gate) run(ctx context.Context, script *redis.Script, c *issuance.Coupon, args ...any) (*reply, error) {
+	e := g.prepare(script, c, len(args))
+	e.args = append(e.args, args...)
+	g.start(ctx, e)
+	return e.wait(ctx)
+}
+
+// ask runs a script whose reply is 1 or 0.
+func (g *Gate) ask(ctx context.Context, script *redis.Script, c *issuance.Coupon, args ...any) (bool, error) {
+	r, err := g.run(ctx, script, c, args...)
+	if err != nil {
+		return false, err
+	}
+	yes := r.bool()
+	return yes, r.err
+}
+
+// carry takes one pipeline to a server, and drops the link after any error, so
+// that the next is to wherever the primary is now.
+func (g *Gate) carry(client *redis.Client, errands []*errand) {
+	g.mu.Lock()
+	l := g.links[client]
+	if l == nil {
+		l = &link{conn: client.EphemeralConn(), cfg: &g.cfg}
+		g.links[client] = l
+	}
+	g.mu.Unlock()
+
+	ctx := context.Background() // the connection's timeouts bound each step
+	if err := l.carry(ctx, errands); err != nil {
+		g.mu.Lock()
+		delete(g.links, client)
+		g.mu.Unlock()
+		_ = l.conn.Close()
+		g.cfg.Redis.rediscover(ctx)
+	}
+}
+
+// see raises a coupon's mark, and returns it.
+func (g *Gate) see(couponID int64, seen mark) mark {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if old := g.marks[couponID]; old.epoch > seen.epoch || old.epoch == seen.epoch && old.serial >= seen.serial {
+		return old
+	}
+	g.marks[couponID] = seen
+	return seen
+}
