@@ -1,0 +1,205 @@
+package kafka
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"coupond/issuance"
+)
+
+const (
+	// sendLinger is how long a round waits for more entries. The broker's work goes
+	// by the request, and no answer to a claim waits for Kafka.
+	sendLinger = 10 * time.Millisecond
+	// roundRows bounds what is encoded and unacknowledged at a time.
+	roundRows = 8 * issuance.WriteRows
+	// stripeRows is how many issuances of a round go to one partition before the next
+	// takes over, so that a small round is one append for the broker.
+	stripeRows = 2 * issuance.MaxBatch
+	// ackTimeout is how long sarama may go without an acknowledgement before it
+	// counts as stuck.
+	ackTimeout = 10 * time.Second
+)
+
+type parcel struct {
+	entry *issuance.Entry
+	done  func(stored bool)
+}
+
+// Producer is the [issuance.Queue] that ends in a topic. It sends in rounds: what
+// has gathered goes together, and the next round starts when all of it is acknowledged.
+type Producer struct {
+	cfg     Config
+	warn    func(error)
+	parcels chan parcel
+
+	// round holds the parcels being sent, and outlives a failed connection. An
+	// acknowledged parcel is zeroed.
+	round []parcel
+	// stripe picks the partition.
+	stripe uint
+}
+
+// NewProducer returns a queue for capacity issuances. It checks that Kafka answers,
+// and creates the topic if it is missing. Only Run holds connections.
+func NewProducer(ctx context.Context, cfg Config, capacity int, log *slog.Logger) (*Producer, error) {
+	if err := prepare(ctx, cfg); err != nil {
+		return nil, err
+	}
+	return &Producer{
+		cfg: cfg, warn: warner(log, cfg, "cannot send to Kafka; retrying"),
+		parcels: make(chan parcel, capacity), stripe: rand.UintN(maxPartitions),
+	}, nil
+}
+
+// Put implements [issuance.Queue]. An entry has at least one issuance, so the
+// channel has room.
+func (p *Producer) Put(entry *issuance.Entry, done func(stored bool)) {
+	p.parcels <- parcel{entry, done}
+}
+
+// Run implements [issuance.Queue].
+func (p *Producer) Run(ctx context.Context) error {
+	keepRunning(ctx, p.warn, p.produce)
+	return nil
+}
+
+func tuneProducer(config *sarama.Config) {
+	config.Net.MaxOpenRequests = 1
+	config.Producer.Idempotent = true
+	config.Producer.RequiredAcks = sarama.WaitForAll
+	config.Producer.Timeout = answerTimeout
+	config.Producer.Partitioner = sarama.NewManualPartitioner
+	config.Producer.Return.Successes = true
+	// Without a delay the first message of a round would be a request of its own.
+	config.Producer.Flush.Frequency = time.Millisecond
+}
+
+// produce sends rounds until the first failure. An idempotent producer that has
+// given up on a message may never agree with the broker on sequence numbers again,
+// so it is replaced. The new one may repeat a message, which the store ignores.
+func (p *Producer) produce(ctx context.Context, healthy func()) error {
+	l, err := connect(ctx, p.cfg, tuneProducer)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	defer context.AfterFunc(ctx, l.cut)()
+	producer, err := sarama.NewAsyncProducerFromClient(l.Client)
+	if err != nil {
+		return err
+	}
+	defer discard(producer)
+	for {
+		if len(p.round) == 0 {
+			if err := p.gather(ctx); err != nil {
+				return err
+			}
+		}
+		partitions, err := l.WritablePartitions(p.cfg.Topic)
+		if err != nil {
+			return err
+		}
+		if len(partitions) == 0 {
+			return sarama.ErrLeaderNotAvailable
+		}
+		if err := p.send(ctx, producer, p.messages(partitions)); err != nil {
+			return err
+		}
+		p.round = p.round[:0]
+		healthy()
+	}
+}
+
+// discard does not wait, because the producer may be stuck. It can end only while
+// its results are read.
+func discard(producer sarama.AsyncProducer) {
+	producer.AsyncClose()
+	go drain(producer.Successes())
+	go drain(producer.Errors())
+}
+
+func drain[T any](results <-chan T) {
+	for range results { //nolint:revive // Reading is the whole job.
+	}
+}
+
+// gather waits for a parcel, and fills the round with those that follow it.
+func (p *Producer) gather(ctx context.Context) error {
+	select {
+	case first := <-p.parcels:
+		p.round = append(p.round, first)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// A queue that is filling up needs its slots back more than it needs a long round.
+	if len(p.parcels) < cap(p.parcels)/2 {
+		if err := sleep(ctx, sendLinger); err != nil {
+			return err
+		}
+	}
+	for rows := len(p.round[0].entry.Users); rows < roundRows && len(p.parcels) > 0; {
+		next := <-p.parcels
+		p.round = append(p.round, next)
+		rows += len(next.entry.Users)
+	}
+	return nil
+}
+
+// messages encodes the round's unacknowledged parcels. They have no key, because the
+// store needs no order and a key would tie a hot coupon to one partition.
+func (p *Producer) messages(partitions []int32) []*sarama.ProducerMessage {
+	messages := make([]*sarama.ProducerMessage, 0, len(p.round))
+	rows := stripeRows
+	for i, waiting := range p.round {
+		if waiting.entry == nil {
+			continue
+		}
+		if rows >= stripeRows {
+			p.stripe++
+			rows = 0
+		}
+		rows += len(waiting.entry.Users)
+		messages = append(messages, &sarama.ProducerMessage{
+			Topic: p.cfg.Topic, Partition: partitions[p.stripe%uint(len(partitions))],
+			Value: sarama.ByteEncoder(Encode(p.cfg.Deployment, waiting.entry)), Metadata: &p.round[i],
+		})
+	}
+	return messages
+}
+
+// send returns nil once every message is acknowledged.
+func (p *Producer) send(ctx context.Context, producer sarama.AsyncProducer, messages []*sarama.ProducerMessage) error {
+	stuck := time.NewTimer(ackTimeout)
+	defer stuck.Stop()
+	for unacknowledged := len(messages); unacknowledged > 0; {
+		var (
+			input chan<- *sarama.ProducerMessage
+			next  *sarama.ProducerMessage
+		)
+		if len(messages) > 0 {
+			input, next = producer.Input(), messages[0]
+		}
+		select {
+		case input <- next:
+			messages = messages[1:]
+		case acknowledged := <-producer.Successes():
+			sent := acknowledged.Metadata.(*parcel)
+			sent.done(false)
+			*sent = parcel{}
+			unacknowledged--
+			stuck.Reset(ackTimeout)
+		case failure := <-producer.Errors():
+			return failure.Err
+		case <-stuck.C:
+			return errSilent
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+	"golang.org/x/sync/errgroup"
+
+	"coupond/issuance"
+)
+
+const (
+	// readAhead is how many decoded messages may wait for a writer.
+	readAhead = 256
+	// writeLinger is how long a batch waits for the rest of a fetch to be decoded.
+	writeLinger = 10 * time.Millisecond
+)
+
+// delivery is a message that has been read. Its entry is nil if it was parked.
+type delivery struct {
+	entry     *issuance.Entry
+	partition int32
+	offset    int64
+}
+
+// batch is the messages of one write, from any of the session's partitions.
+type batch struct {
+	entries []*issuance.Entry
+	// next is the offset that follows the batch in each of its partitions.
+	next map[int32]int64
+	// Marking an offset vouches for all before it, so a batch marks its own only when
+	// turn closes, and then closes marked, which is the turn of the batch after it.
+	turn   <-chan struct{}
+	marked chan struct{}
+}
+
+// session writes the partitions that a member holds from one rebalance to the next.
+// Whatever it has not marked by its end is read again.
+type session struct {
+	*Consumer
+	// ctx ends with the session, or when a write fails.
+	ctx        context.Context
+	running    *errgroup.Group
+	deliveries chan delivery
+
+	// gathering lets one writer fill its batch at a time, which keeps batches large
+	// and in the order of their offsets. It guards lastMarked.
+	gathering  sync.Mutex
+	lastMarked chan struct{}
+}
+
+// Setup implements [sarama.ConsumerGroupHandler].
+func (s *session) Setup(member sarama.ConsumerGroupSession) error {
+	s.log.Info("joined the Kafka group", "group", s.cfg.Group, "partitions", member.Claims()[s.cfg.Topic])
+	s.deliveries = make(chan delivery, readAhead)
+	s.lastMarked = make(chan struct{})
+	close(s.lastMarked)
+	s.running, s.ctx = errgroup.WithContext(member.Context())
+	for range s.writers {
+		s.running.Go(func() error { return s.write(member) })
+	}
+	return nil
+}
+
+// Cleanup implements [sarama.ConsumerGroupHandler]. The last commit follows it.
+func (s *session) Cleanup(sarama.ConsumerGroupSession) error {
+	if err := s.running.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+// ConsumeClaim implements [sarama.ConsumerGroupHandler] for one partition.
+func (s *session) ConsumeClaim(member sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
+	if claim.InitialOffset() == sarama.OffsetOldest {
+		// If the log has lost its tail, the group's offset is beyond the end and
+		// reading starts over. Marks never lower an offset, so this has to.
+		member.ResetOffset(claim.Topic(), claim.Partition(), 0, "")
+	}
+	for {
+		select {
+		case m, open := <-claim.Messages():
+			if !open {
+				return nil
+			}
+			// Going on after a message that was not delivered would mark past it.
+			if err := s.deliver(m); s.ctx.Err() != nil {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		case <-s.ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *session) deliver(m *sarama.ConsumerMessage) error {
+	entry, refusal := Decode(s.cfg.Deployment, m.Value)
+	if refusal != nil {
+		source := fmt.Sprintf("%s/%d/%d", m.Topic, m.Partition, m.Offset)
+		// The copy is never nil, which a tombstone's value is and SQL takes for NULL.
+		if err := s.park(s.ctx, source, append([]byte{}, m.Value...), refusal.Error()); err != nil {
+			return fmt.Errorf("park %s: %w", source, err)
+		}
+	}
+	select {
+	case s.deliveries <- delivery{entry, m.Partition, m.Offset}:
+		return nil
+	case <-s.ctx.Done():
+		return s.ctx.Err()
+	}
+}
+
+// write runs one writer. It always returns an error, which stops the others.
+func (s *session) write(member sarama.ConsumerGroupSession) error {
+	for {
+		b, err := s.gather()
+		if err != nil {
+			return err
+		}
+		if len(b.entries) > 0 {
+			// Every fate is final, so none holds the offset back.
+			if _, err := s.writer.Write(s.ctx, b.entries); err != nil {
+				return cmp.Or(s.ctx.Err(), err)
+			}
+		}
+		// A write that ends with the session still counts if its turn has come.
+		select {
+		case <-b.turn:
+		case <-s.ctx.Done():
+			if !isClosed(b.turn) {
+				return s.ctx.Err()
+			}
+		}
+		for partition, offset := range b.next {
+			member.MarkOffset(s.cfg.Topic, partition, offset, "")
+		}
+		close(b.marked)
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// gather waits for one message and adds those that follow it.
+func (s *session) gather() (*batch, error) {
+	s.gathering.Lock()
+	defer s.gathering.Unlock()
+	b := &batch{next: map[int32]int64{}, turn: s.lastMarked, marked: make(chan struct{})}
+	s.lastMarked = b.marked
+
+	var linger <-chan time.Time
+	late := false
+	for rows := 0; rows < issuance.WriteRows && (!late || len(s.deliveries) > 0); {
+		select {
+		case d := <-s.deliveries:
+			b.next[d.partition] = d.offset + 1
+			if d.entry != nil {
+				b.entries = append(b.entries, d.entry)
+				rows += len(d.entry.Users)
+			}
+			if linger == nil {
+				linger = time.After(writeLinger)
+			}
+		case <-linger:
+			late = true
+		case <-s.ctx.Done():
+			return nil, s.ctx.Err()
+		}
+	}
+	return b, nil
+}

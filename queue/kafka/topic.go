@@ -1,0 +1,80 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	maxReplicas = 3
+	// createTimeout is for a new topic to be made and to reach every broker.
+	createTimeout = 20 * time.Second
+)
+
+// connect returns a link on which the topic exists.
+func connect(ctx context.Context, cfg Config, tune func(*sarama.Config)) (*link, error) {
+	l, err := newLink(cfg, tune)
+	if err != nil {
+		return nil, err
+	}
+	// Looking first serves an account that may use the topic but not create one.
+	_, err = within(ctx, answerTimeout, l.partitions)
+	if errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
+		_, err = within(ctx, createTimeout, func() ([]int32, error) { return l.createTopic(ctx) })
+	}
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// prepare makes sure at start-up that Kafka can be used and that the topic exists.
+func prepare(ctx context.Context, cfg Config) error {
+	l, err := connect(ctx, cfg, nil)
+	if err != nil {
+		return cfg.explain(err)
+	}
+	l.close()
+	return nil
+}
+
+// partitions asks the cluster afresh, and includes partitions that have no leader.
+func (l *link) partitions() ([]int32, error) {
+	if err := l.RefreshMetadata(l.cfg.Topic); err != nil && !errors.Is(err, sarama.ErrLeaderNotAvailable) {
+		return nil, err
+	}
+	return l.Partitions(l.cfg.Topic)
+}
+
+func (l *link) createTopic(ctx context.Context) ([]int32, error) {
+	admin, err := sarama.NewClusterAdminFromClient(l.Client)
+	if err != nil {
+		return nil, err
+	}
+	err = admin.CreateTopic(l.cfg.Topic, topicDetail(l.cfg.Partitions, len(l.Brokers())), false)
+	if err != nil && !errors.Is(err, sarama.ErrTopicAlreadyExists) {
+		return nil, fmt.Errorf("create topic %s: %w", l.cfg.Topic, err)
+	}
+	return backoff.Retry(ctx, l.partitions,
+		backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(createTimeout))
+}
+
+// topicDetail lets a cluster of two or more brokers go on without one of them.
+func topicDetail(partitions, brokers int) *sarama.TopicDetail {
+	replicas := min(brokers, maxReplicas)
+	return &sarama.TopicDetail{
+		NumPartitions:     int32(partitions),
+		ReplicationFactor: int16(replicas),
+		ConfigEntries: map[string]*string{
+			"min.insync.replicas": new(strconv.Itoa(max(1, replicas-1))),
+			"cleanup.policy":      new("delete"),
+		},
+	}
+}
