@@ -34,7 +34,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Referrer-Policy", "same-origin")
 	// The files carry no version, and must never be older than the API that they call.
 	header.Set("Cache-Control", "no-cache")
 

@@ -41,7 +41,7 @@ async function send(method, path, { body, user, version, signal }) {
   if (response.ok) return response;
 
   const problem = await response.json().catch(() => null);
-  const refusal = new Refusal(problem?.detail ?? `The server answered with status ${response.status}.`, problem?.code);
+  const refusal = new Refusal(problem?.detail || `The server answered with status ${response.status}.`, problem?.code);
   if (response.status === 401 || response.status === 403) {
     session.dispatchEvent(new CustomEvent("refused", { detail: refusal }));
   }

@@ -65,7 +65,7 @@ function render() {
     values: (sample) => [sample.coupon.left], floor: Math.max(shown.coupon.total, 10),
   });
   chart("claims", {
-    figure: shown.rates ? count(total(shown.rates)) : "–", note: `${count(total(shown.claims))} so far`,
+    figure: shown.rates ? count(total(shown.rates)) : "–", note: `a second · ${count(total(shown.claims))} so far`,
     values: (sample) => sample.rates && codes.map((code) => sample.rates[code] ?? 0), series: codes,
   });
   chart("backlog", {
