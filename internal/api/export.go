@@ -1,0 +1,73 @@
+package api
+
+import (
+	"encoding/csv"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gin-gonic/gin"
+
+	"coupond/issuance"
+)
+
+var csvColumns = []string{"coupon_id", "serial", "user_id", "issued_at", "expires_at", "status", "order_id", "redeemed_at"}
+
+// export streams the coupon's issuances. The status is not sent before the first
+// chunk, so that a refusal can still be one.
+func (s *server) export(c *gin.Context, coupon *issuance.Coupon) error {
+	var out *csv.Writer
+	emit := func(chunk []issuance.Holding) error {
+		renewWriteDeadline(c)
+		if out == nil {
+			out = startCSV(c, coupon)
+		}
+		for i := range chunk {
+			if err := out.Write(csvRow(&chunk[i])); err != nil {
+				return err
+			}
+		}
+		out.Flush()
+		return out.Error()
+	}
+	err := s.Shop.Export(c.Request.Context(), coupon, emit)
+	if err == nil {
+		err = emit(nil) // a coupon without issuances still has its columns
+	}
+	if err != nil && out != nil {
+		// Ending the body in good order would pass half a file off as the whole.
+		s.logFailure(c, err)
+		panic(http.ErrAbortHandler)
+	}
+	renewWriteDeadline(c)
+	return err
+}
+
+func startCSV(c *gin.Context, coupon *issuance.Coupon) *csv.Writer {
+	header := c.Writer.Header()
+	header["Content-Type"], header["Cache-Control"] = csvType, noStore
+	header.Set("Content-Disposition", fmt.Sprintf(`attachment; filename="coupon-%d-issuances.csv"`, coupon.ID))
+	// Clients silently repeat a GET whose connection closes before any answer.
+	c.Writer.Flush()
+	out := csv.NewWriter(c.Writer)
+	_ = out.Write(csvColumns) // the writer keeps its error for the flush
+	return out
+}
+
+func csvRow(h *issuance.Holding) []string {
+	return []string{
+		strconv.FormatInt(h.CouponID, 10), strconv.FormatInt(h.Serial, 10), spreadsheetText(h.UserID),
+		h.IssuedAt.String(), h.ExpiresAt.String(), string(h.Status), spreadsheetText(h.OrderID), h.RedeemedAt.String(),
+	}
+}
+
+// spreadsheetText puts an apostrophe before text that a spreadsheet would run as a
+// formula. Text that starts with one gets another, so that a program can undo it.
+func spreadsheetText(text string) string {
+	if first, _ := utf8.DecodeRuneInString(text); strings.ContainsRune("=+-@＝＋－＠'", first) {
+		return "'" + text
+	}
+	return text
+}

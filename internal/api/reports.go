@@ -1,0 +1,86 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"coupond/issuance"
+)
+
+func (s *server) listIssuances(c *gin.Context, who caller) error {
+	coupon, err := s.coupon(c, who)
+	if err != nil {
+		return err
+	}
+	query, err := readQuery(c)
+	if err != nil {
+		return err
+	}
+	switch query.Get("format") {
+	case "csv":
+		return s.export(c, coupon)
+	case "", "json":
+		return replyPage(c, appendHolding, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
+			return s.Shop.Issuances(ctx, coupon, at)
+		})
+	}
+	return issuance.Invalid("format", `must be "json" or "csv"`)
+}
+
+func (s *server) history(c *gin.Context, who caller) error {
+	coupon, err := s.coupon(c, who)
+	if err != nil {
+		return err
+	}
+	query, err := readQuery(c)
+	if err != nil {
+		return err
+	}
+	user := query.Get("user_id")
+	if user != "" {
+		if err := issuance.CheckID("user_id", user); err != nil {
+			return err
+		}
+	}
+	return replyPage(c, appendEvent, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Event], error) {
+		return s.Shop.History(ctx, coupon, user, at)
+	})
+}
+
+func (s *server) stats(c *gin.Context, who caller) error {
+	coupon, err := s.coupon(c, who)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := toRead(c)
+	defer cancel()
+	stats, err := s.Shop.Stats(ctx, coupon)
+	if err != nil {
+		return err
+	}
+	reply(c, http.StatusOK, stats, appendStats)
+	return nil
+}
+
+func (s *server) audit(c *gin.Context, who caller) error {
+	coupon, err := s.coupon(c, who)
+	if err != nil {
+		return err
+	}
+	report, err := s.Audit(c.Request.Context(), coupon)
+	renewWriteDeadline(c)
+	if err != nil {
+		return err
+	}
+	return replyWith(c, http.StatusOK, report)
+}
+
+// renewWriteDeadline starts the reader's time afresh after work of any length. A
+// deadline that passed while nothing was being written has done no harm.
+func renewWriteDeadline(c *gin.Context) {
+	// This fails only on a closed connection, where the next write fails too.
+	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(writeTimeout))
+}

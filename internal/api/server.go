@@ -1,0 +1,88 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	"github.com/rs/cors"
+	"golang.org/x/time/rate"
+)
+
+// Limits on a connection.
+const (
+	maxHeaderBytes = 32 << 10
+	headerTimeout  = 5 * time.Second
+	readTimeout    = 10 * time.Second
+	// writeTimeout runs from the end of the headers, so it covers the slowest body
+	// followed by the slowest call.
+	writeTimeout = 30 * time.Second
+	// idleTimeout is above the minute of common load balancers, so that they close
+	// first and never send a claim into a closing connection.
+	idleTimeout = 2 * time.Minute
+
+	preflightMaxAge = 2 * time.Hour
+	// logEvery keeps an outage from writing one line a request.
+	logEvery = time.Second
+)
+
+type server struct {
+	Deps
+	callers   *callers
+	limiter   *limiter // nil without a rate limit
+	fronts    frontCache
+	sometimes rate.Sometimes
+}
+
+// gin's mode is global, and it starts out printing every route.
+var quietGin = sync.OnceFunc(func() { gin.SetMode(gin.ReleaseMode) })
+
+// New returns a server for the caller to listen with and to shut down. With a
+// JWKS URL it fetches the keys, and keeps them fresh until ctx ends.
+func New(ctx context.Context, cfg Config, deps Deps) (*http.Server, error) {
+	if err := cfg.Check(); err != nil {
+		return nil, err
+	}
+	callers, err := newCallers(ctx, cfg, deps.Log)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{Deps: deps, callers: callers, sometimes: rate.Sometimes{Interval: logEvery}}
+	if cfg.RateLimit > 0 {
+		if s.limiter, err = newLimiter(cfg.RateLimit); err != nil {
+			return nil, fmt.Errorf("--rate-limit: %w", err)
+		}
+	}
+	return &http.Server{
+		Handler:           forBrowsers(cfg, s.router()),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      writeTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(deps.Log.Handler(), slog.LevelWarn),
+	}, nil
+}
+
+// forBrowsers adds only what is configured, so that claims pay for nothing else.
+func forBrowsers(cfg Config, handler http.Handler) http.Handler {
+	invited := func(*http.Request) bool { return false }
+	if len(cfg.CORSOrigins) > 0 {
+		policy := cors.New(cors.Options{
+			AllowedOrigins: cfg.CORSOrigins,
+			AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch},
+			AllowedHeaders: []string{"Authorization", "Content-Type", "If-Match", userHeader},
+			ExposedHeaders: []string{"ETag", "Retry-After"},
+			MaxAge:         int(preflightMaxAge.Seconds()),
+		})
+		handler, invited = policy.Handler(handler), policy.OriginAllowed
+	}
+	if cfg.NeedsNoKey() {
+		handler = guardKeyless(handler, invited)
+	}
+	return handler
+}

@@ -1,0 +1,44 @@
+package api
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"coupond/issuance"
+)
+
+func etag(c *issuance.Coupon) []string {
+	return []string{`"` + strconv.FormatInt(c.Version, 10) + `"`}
+}
+
+// parseIfMatch returns the versions that an edit is meant for, newest first. The
+// version 0 stands for any. Weak tags count, because proxies that compress weaken them.
+func parseIfMatch(headers []string) ([]int64, error) {
+	const maxVersions = 16
+	list := strings.Join(headers, ",")
+	if len(headers) == 0 || list == "*" {
+		return []int64{0}, nil
+	}
+	var versions []int64
+	for tag := range strings.SplitSeq(list, ",") {
+		tag = strings.TrimPrefix(strings.TrimSpace(tag), "W/")
+		quoted := len(tag) >= 2 && tag[0] == '"' && tag[len(tag)-1] == '"'
+		if quoted {
+			tag = tag[1 : len(tag)-1]
+		}
+		if (!quoted && !issuance.IsNumber(tag)) || len(versions) == maxVersions {
+			return nil, issuance.Invalid("If-Match", `must be a version such as "3", a short list of them, or *`)
+		}
+		// A well-formed tag that was never a version simply does not match.
+		if version, err := strconv.ParseInt(tag, 10, 64); err == nil && version > 0 {
+			versions = append(versions, version)
+		}
+	}
+	if len(versions) == 0 {
+		return nil, issuance.Refuse(issuance.VersionMismatch, "")
+	}
+	slices.Sort(versions)
+	slices.Reverse(versions)
+	return slices.Compact(versions), nil
+}
