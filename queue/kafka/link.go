@@ -126,7 +126,7 @@ func (c Config) explain(err error) error {
 type oneLineError struct{ error }
 
 func (e oneLineError) Error() string {
-	return strings.Join(strings.Fields(strings.ReplaceAll(e.error.Error(), "kafka: ", "")), " ")
+	return strings.Join(strings.Fields(strings.TrimPrefix(e.error.Error(), "kafka: ")), " ")
 }
 
 func (e oneLineError) Unwrap() error { return e.error }

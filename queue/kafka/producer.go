@@ -136,18 +136,24 @@ func (p *Producer) gather(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	rows := p.fill(len(p.round[0].entry.Users))
 	// A queue that is filling up needs its slots back more than it needs a long round.
-	if len(p.parcels) < cap(p.parcels)/2 {
-		if err := sleep(ctx, sendLinger); err != nil {
-			return err
-		}
+	if rows >= min(roundRows, cap(p.parcels)/4) {
+		return nil
 	}
-	for rows := len(p.round[0].entry.Users); rows < roundRows && len(p.parcels) > 0; {
+	err := sleep(ctx, sendLinger)
+	p.fill(rows)
+	return err
+}
+
+// fill adds waiting parcels to a round of the given rows, and returns its new rows.
+func (p *Producer) fill(rows int) int {
+	for rows < roundRows && len(p.parcels) > 0 {
 		next := <-p.parcels
 		p.round = append(p.round, next)
 		rows += len(next.entry.Users)
 	}
-	return nil
+	return rows
 }
 
 // messages encodes the round's unacknowledged parcels. They have no key, because the
