@@ -38,7 +38,9 @@ var refusedWhole = []string{
 func (e *errand) read(cmd *redis.Cmd) {
 	value, err := cmd.Result()
 	switch {
-	case err == nil:
+	// go-redis may copy one command's error onto the rest of its pipeline, and a
+	// reply that did arrive is the truth.
+	case err == nil || value != nil:
 		var isList bool
 		if e.reply.values, isList = value.([]any); !isList {
 			e.reply.values = []any{value}

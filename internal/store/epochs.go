@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+
+	"coupond/issuance"
+)
+
+// RaiseEpoch gives a coupon an epoch above both its own and the given one. Every
+// instance that learns of it stops trusting the gate.
+func (s *Store) RaiseEpoch(ctx context.Context, id, above int64) (Coupon, error) {
+	return s.change(ctx, id, func(_ *sqlx.Tx, c Coupon) error {
+		c.Epoch = max(c.Epoch, above) + 1
+		return nil
+	})
+}
+
+// Seal records that the gate is being loaded in the given epoch, and returns the
+// coupon and its highest serial. A row of an earlier epoch that arrives after this
+// raises the epoch again, since the gate may not know of it.
+func (s *Store) Seal(ctx context.Context, id, epoch int64) (c Coupon, serial int64, err error) {
+	c, err = s.change(ctx, id, func(tx *sqlx.Tx, c Coupon) error {
+		if c.Epoch != epoch {
+			return ErrMoved
+		}
+		c.LoadedEpoch = epoch
+		return tx.GetContext(ctx, &serial, "SELECT COALESCE(MAX(serial), 0) FROM issuances WHERE coupon_id = ?", id)
+	})
+	return c, serial, err
+}
+
+// Free records that an archived coupon no longer needs its gate, provided that the
+// store is still at the gate's epoch and has a row for each of its holders.
+func (s *Store) Free(ctx context.Context, from *issuance.Coupon, holders int64) (Coupon, error) {
+	return s.change(ctx, from.ID, func(_ *sqlx.Tx, c Coupon) error {
+		if !c.Archived || c.Epoch != from.Epoch || c.Issued != holders {
+			return ErrMoved
+		}
+		c.Freed = true
+		return nil
+	})
+}
+
+func nextRevision(ctx context.Context, tx *sqlx.Tx) (revision int64, err error) {
+	if _, err = tx.ExecContext(ctx, "UPDATE deployment SET revision = revision + 1"); err == nil {
+		err = tx.GetContext(ctx, &revision, "SELECT revision FROM deployment")
+	}
+	return revision, err
+}
+
+// NextRevision starts a revision that changes nothing, for instances to acknowledge.
+func (s *Store) NextRevision(ctx context.Context) (revision int64, err error) {
+	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) (err error) {
+		revision, err = nextRevision(ctx, tx)
+		return err
+	})
+	return revision, err
+}
+
+// Revision returns the ID of the deployment that the database now holds, and its
+// latest revision.
+func (s *Store) Revision(ctx context.Context) (deployment string, revision int64, err error) {
+	err = s.pulse.QueryRowContext(ctx, "SELECT id, revision FROM deployment").Scan(&deployment, &revision)
+	return deployment, revision, err
+}
+
+// ChangedSince returns up to limit coupons that changed after a revision, in order.
+func (s *Store) ChangedSince(ctx context.Context, revision int64, limit int) ([]Coupon, error) {
+	return queryCoupons(ctx, s.pulse, "WHERE revision > ? ORDER BY revision LIMIT ?", revision, limit)
+}

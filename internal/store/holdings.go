@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/jmoiron/sqlx"
+
+	"coupond/issuance"
+)
+
+// scanChunk is how many rows [Store.AllHoldings] reads at a time.
+const scanChunk = 5000
+
+// ErrNotIssued is the refusal for a user who has no row of a coupon.
+var ErrNotIssued = issuance.Refuse(issuance.NotIssued, "the user holds no issuance of this coupon")
+
+func scanHoldings(ctx context.Context, db sqlx.QueryerContext, visit func(issuance.Holding), tail string, args ...any) error {
+	rows, err := db.QueryContext(ctx, "SELECT coupon_id, serial, user_id, issued_at, expires_at, status, order_id, redeemed_at FROM issuances "+tail, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	var h issuance.Holding
+	var order nullable[string]
+	columns := []any{
+		&h.CouponID, &h.Serial, &h.UserID, (*moment)(&h.IssuedAt), (*moment)(&h.ExpiresAt),
+		(*string)(&h.Status), &order, (*moment)(&h.RedeemedAt),
+	}
+	for rows.Next() {
+		if err := rows.Scan(columns...); err != nil {
+			return err
+		}
+		h.OrderID = order.v
+		visit(h)
+	}
+	return rows.Err()
+}
+
+func queryHoldings(ctx context.Context, db sqlx.QueryerContext, tail string, args ...any) (holdings []issuance.Holding, _ error) {
+	err := scanHoldings(ctx, db, func(h issuance.Holding) { holdings = append(holdings, h) }, tail, args...)
+	return holdings, err
+}
+
+func holdingsOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (all []issuance.Holding, _ error) {
+	for chunk := range slices.Chunk(users, lookUsers) {
+		tail, args, err := sqlx.In("WHERE coupon_id = ? AND user_id IN (?)", couponID, chunk)
+		if err != nil {
+			return nil, err
+		}
+		holdings, err := queryHoldings(ctx, db, tail, args...)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, holdings...)
+	}
+	return all, nil
+}
+
+// HoldingsOf returns the rows that the given users have of a coupon.
+func (s *Store) HoldingsOf(ctx context.Context, couponID int64, users ...string) ([]issuance.Holding, error) {
+	return holdingsOf(ctx, s.reads, couponID, users)
+}
+
+// Holdings returns a page of a coupon's rows by serial.
+func (s *Store) Holdings(ctx context.Context, couponID int64, cursor issuance.Cursor) (issuance.Page[issuance.Holding], error) {
+	// Naming coupon_id in the order too keeps MySQL on a range of the primary key.
+	holdings, err := queryHoldings(ctx, s.reads, "WHERE coupon_id = ? AND serial > ? ORDER BY coupon_id, serial LIMIT ?", couponID, cursor.After, cursor.Limit+1)
+	return page(holdings, cursor, func(h issuance.Holding) int64 { return h.Serial }), err
+}
+
+// AllHoldings reads a coupon's rows by serial, in chunks, holding nothing open
+// between them.
+func (s *Store) AllHoldings(ctx context.Context, couponID int64) iter.Seq2[[]issuance.Holding, error] {
+	return func(yield func([]issuance.Holding, error) bool) {
+		for cursor := (issuance.Cursor{Limit: scanChunk}); ; {
+			chunk, err := s.Holdings(ctx, couponID, cursor)
+			if !yield(chunk.Items, err) || err != nil || chunk.Next == 0 {
+				return
+			}
+			cursor.After = chunk.Next
+		}
+	}
+}
+
+// Wallet returns a page of a user's rows by coupon.
+func (s *Store) Wallet(ctx context.Context, user string, withBackend bool, cursor issuance.Cursor) (issuance.Page[issuance.Holding], error) {
+	holdings, err := queryHoldings(ctx, s.reads, `WHERE user_id = ? AND coupon_id > ?
+		AND (? OR (SELECT access FROM coupons WHERE id = coupon_id) <> 'backend') ORDER BY coupon_id LIMIT ?`,
+		user, cursor.After, withBackend, cursor.Limit+1)
+	return page(holdings, cursor, func(h issuance.Holding) int64 { return h.CouponID }), err
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// Instance is a heartbeat row.
+type Instance struct {
+	ID string
+	// Seen is the revision that the instance has read up to.
+	Seen int64
+	// Settled is the revision before which all its gate calls have ended and their
+	// winners are handed on.
+	Settled int64
+	// Silent is the time since its last beat, on the store's clock. Beats counts them.
+	Silent time.Duration
+	Beats  int64
+}
+
+// Topic is a Kafka topic that may hold issuances without rows.
+type Topic struct {
+	Name, Group string
+	Brokers     []string
+	// Joins counts the times that an instance has begun to use it.
+	Joins int64
+}
+
+// Beat renews an instance's row, and reports whether there was one.
+func (s *Store) Beat(ctx context.Context, i Instance) (bool, error) {
+	rows, err := affect(ctx, s.pulse, "UPDATE instances SET beats = beats + 1, beat_ms = "+s.nowMillis+
+		", seen = ?, settled = ? WHERE id = ?", i.Seen, i.Settled, i.ID)
+	return rows > 0, err
+}
+
+// Join adds an instance's row, and records the topic that it produces to, if any.
+func (s *Store) Join(ctx context.Context, i Instance, topic *Topic) error {
+	return s.transact(ctx, s.pulse, func(tx *sqlx.Tx) error {
+		var name nullable[string]
+		if topic != nil {
+			name = null(topic.Name)
+			if err := useTopic(ctx, tx, topic); err != nil {
+				return err
+			}
+		}
+		_, err := tx.ExecContext(ctx, "INSERT INTO instances (id, beats, beat_ms, seen, settled, topic) VALUES (?, 0, "+
+			s.nowMillis+", ?, ?, ?)", i.ID, i.Seen, i.Settled, name)
+		return err
+	})
+}
+
+func useTopic(ctx context.Context, tx *sqlx.Tx, t *Topic) error {
+	args := []any{strings.Join(t.Brokers, ","), t.Name, t.Group}
+	rows, err := affect(ctx, tx, "UPDATE topics SET joins = joins + 1, brokers = ? WHERE name = ? AND consumer_group = ?", args...)
+	if err == nil && rows == 0 {
+		_, err = tx.ExecContext(ctx, "INSERT INTO topics (joins, brokers, name, consumer_group) VALUES (1, ?, ?, ?)", args...)
+	}
+	return err
+}
+
+// Leave deletes an instance's row.
+func (s *Store) Leave(ctx context.Context, id string) error {
+	_, err := s.pulse.ExecContext(ctx, "DELETE FROM instances WHERE id = ?", id)
+	return err
+}
+
+// Evict deletes an instance's row unless it has beaten since it was read, and
+// reports whether it did.
+func (s *Store) Evict(ctx context.Context, i Instance) (bool, error) {
+	rows, err := affect(ctx, s.changes, "DELETE FROM instances WHERE id = ? AND beats = ?", i.ID, i.Beats)
+	return rows > 0, err
+}
+
+// Instances returns every heartbeat row.
+func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
+	var instances []Instance
+	err := s.reads.SelectContext(ctx, &instances, "SELECT id, seen, settled, beats, ("+s.nowMillis+" - beat_ms) * 1000000 AS silent FROM instances")
+	return instances, err
+}
+
+// Topics returns the recorded topics: all, or only those that no instance uses.
+func (s *Store) Topics(ctx context.Context, unusedOnly bool) ([]Topic, error) {
+	var rows []struct {
+		Name, Brokers string
+		Group         string `db:"consumer_group"`
+		Joins         int64
+	}
+	query := "SELECT name, consumer_group, brokers, joins FROM topics"
+	if unusedOnly {
+		query += " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE topic = topics.name)"
+	}
+	err := s.reads.SelectContext(ctx, &rows, query)
+	topics := make([]Topic, len(rows))
+	for i, row := range rows {
+		topics[i] = Topic{Name: row.Name, Group: row.Group, Brokers: strings.Split(row.Brokers, ","), Joins: row.Joins}
+	}
+	return topics, err
+}
+
+// ForgetTopic deletes a topic's record, unless an instance has joined it since it
+// was read.
+func (s *Store) ForgetTopic(ctx context.Context, t Topic) error {
+	_, err := s.changes.ExecContext(ctx, "DELETE FROM topics WHERE name = ? AND consumer_group = ? AND joins = ?", t.Name, t.Group, t.Joins)
+	return err
+}

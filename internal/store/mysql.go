@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jmoiron/sqlx"
+	"github.com/pressly/goose/v3"
+)
+
+const (
+	dialTimeout = 2 * time.Second
+	// ioTimeout ends a wait on a server that has gone silent.
+	ioTimeout = 15 * time.Second
+	// frozenAfter is how long, in seconds, the server waits for a silent client
+	// before it rolls back and so frees that client's row locks. Idle connections
+	// are closed well before that.
+	frozenAfter = "5"
+	maxIdleTime = 2 * time.Second
+	// migrationWait is how long, in seconds, an instance waits for another's migrations.
+	migrationWait = 600
+	poolSize      = 16
+)
+
+var mysqlDialect = dialect{
+	goose: goose.DialectMySQL, migrations: "migrations/mysql",
+	forUpdate: " FOR UPDATE", orNothing: " ON DUPLICATE KEY UPDATE id = id",
+	nowMillis:   "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
+	insertRows:  5000,
+	isDuplicate: func(err error) bool { return errors.Is(err, &mysql.MySQLError{Number: 1062}) },
+	isDeadlock:  func(err error) bool { return errors.Is(err, &mysql.MySQLError{Number: 1213}) },
+}
+
+// OpenMySQL opens and migrates the database of a driver DSN or a mysql:// URL.
+// Roots, if not nil, turn TLS on and replace the system's. Errors never quote the DSN.
+func OpenMySQL(ctx context.Context, dsn string, roots *x509.CertPool) (*Store, error) {
+	cfg, err := parseDSN(dsn, roots)
+	if err != nil {
+		return nil, fmt.Errorf("--mysql %w", err)
+	}
+	s := &Store{dialect: mysqlDialect}
+	if err := s.connect(ctx, cfg); err != nil {
+		return nil, errors.Join(fmt.Errorf("mysql at %s: %w", cfg.Addr, err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) connect(ctx context.Context, cfg *mysql.Config) error {
+	// A migration may be slow, so it gets connections without the timeouts.
+	patient, err := s.pool(cfg, 2)
+	if err != nil {
+		return err
+	}
+	defer patient.Close()
+	if err := s.migrateAlone(ctx, patient); err != nil {
+		return err
+	}
+
+	cfg.ReadTimeout, cfg.WriteTimeout = ioTimeout, ioTimeout
+	maps.Copy(cfg.Params, map[string]string{
+		"wait_timeout": frozenAfter, "net_read_timeout": frozenAfter, "net_write_timeout": frozenAfter,
+		"innodb_lock_wait_timeout": "10",
+	})
+	for _, db := range []**sqlx.DB{&s.reads, &s.changes, &s.batches, &s.pulse} {
+		if *db, err = s.pool(cfg, poolSize); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) pool(cfg *mysql.Config, size int) (*sqlx.DB, error) {
+	connector, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return nil, err
+	}
+	db := sqlx.NewDb(sql.OpenDB(connector), "mysql")
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	db.SetConnMaxIdleTime(maxIdleTime)
+	s.closers = append(s.closers, db)
+	return db, nil
+}
+
+// migrateAlone migrates under a lock that lasts as long as its connection, which
+// the caller closes.
+func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB) error {
+	greeting, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	defer cancel()
+	conn, err := db.Connx(greeting)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var locked bool
+	if err := conn.GetContext(ctx, &locked, "SELECT GET_LOCK(LEFT(CONCAT('coupond:', DATABASE()), 64), ?)", migrationWait); err != nil {
+		return err
+	}
+	if !locked {
+		return errors.New("another instance has been migrating for too long")
+	}
+	return s.migrate(ctx, db)
+}
+
+// parseDSN reads the user's settings, and overrides those that correctness rests on.
+func parseDSN(dsn string, roots *x509.CertPool) (*mysql.Config, error) {
+	var login *url.Userinfo
+	if strings.HasPrefix(dsn, "mysql://") {
+		u, err := url.Parse(dsn)
+		if err != nil || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
+			return nil, errors.New("is not a URL; percent-encode any of /?#@% in its password")
+		}
+		login, dsn = u.User, "tcp("+u.Host+")/"+strings.TrimPrefix(u.EscapedPath(), "/")+"?"+u.RawQuery
+	}
+	cfg, err := mysql.ParseDSN(dsn)
+	if err != nil || cfg.DBName == "" || cfg.Net != "unix" && !strings.HasPrefix(cfg.Net, "tcp") {
+		return nil, errors.New("must be user:password@tcp(host:3306)/database or mysql://user:password@host:3306/database, with parameters of go-sql-driver/mysql")
+	}
+	if login != nil {
+		cfg.User = login.Username()
+		cfg.Passwd, _ = login.Password()
+	}
+	if roots != nil {
+		cfg.TLS, cfg.AllowFallbackToPlaintext = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, false
+	}
+	cfg.ParseTime, cfg.Loc, cfg.InterpolateParams, cfg.RejectReadOnly = true, time.UTC, true, true
+	cfg.ClientFoundRows, cfg.ColumnsWithAlias, cfg.CheckConnLiveness = false, false, true
+	cfg.Timeout, cfg.ReadTimeout, cfg.WriteTimeout, cfg.Logger = dialTimeout, 0, 0, &mysql.NopLogger{}
+	if cfg.Params == nil {
+		cfg.Params = map[string]string{}
+	}
+	maps.Copy(cfg.Params, map[string]string{"time_zone": "'+00:00'", "sql_mode": "'STRICT_ALL_TABLES'", "autocommit": "1"})
+	return cfg, cfg.Apply(mysql.Charset("utf8mb4", "utf8mb4_general_ci"))
+}

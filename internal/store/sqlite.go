@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/jmoiron/sqlx"
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+const sqliteReaders = 4
+
+var sqliteDialect = dialect{
+	goose: goose.DialectSQLite3, migrations: "migrations/sqlite",
+	orNothing:  " ON CONFLICT DO NOTHING",
+	nowMillis:  "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+	insertRows: 250,
+	isDuplicate: func(err error) bool {
+		e, ok := errors.AsType[*sqlite.Error](err)
+		return ok && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
+	},
+	isDeadlock: func(error) bool { return false }, // there is one writing connection
+}
+
+// OpenFolder opens and migrates the SQLite database in a data folder, which it
+// makes if needed and locks until Close.
+func OpenFolder(ctx context.Context, folder string) (*Store, error) {
+	s := &Store{dialect: sqliteDialect}
+	if err := s.openFolder(ctx, folder); err != nil {
+		return nil, errors.Join(fmt.Errorf("--data %s: %w", folder, err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) openFolder(ctx context.Context, folder string) error {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(folder, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errors.New("another coupond is using it")
+	}
+	s.closers = []io.Closer{lock}
+
+	file := url.URL{
+		Scheme: "file", Path: filepath.Join(folder, "coupond.db"),
+		RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)",
+	}
+	for db, size := range map[**sqlx.DB]int{&s.changes: 1, &s.reads: sqliteReaders} {
+		if *db, err = sqlx.Open("sqlite", file.String()); err != nil {
+			return err
+		}
+		(*db).SetMaxOpenConns(size)
+		(*db).SetMaxIdleConns(size)
+		s.closers = append([]io.Closer{*db}, s.closers...) // the lock goes last
+	}
+	s.batches, s.pulse = s.changes, s.changes
+	if err := s.migrate(ctx, s.changes); err != nil {
+		return err
+	}
+	// The lock proves that no earlier instance is alive.
+	_, err = s.changes.ExecContext(ctx, "DELETE FROM instances")
+	return err
+}

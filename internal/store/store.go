@@ -1,0 +1,141 @@
+// Package store is the SQL database, coupond's lasting record: MySQL or MariaDB,
+// or SQLite in embedded mode. Its keys and checks hold the promises a second time,
+// whatever the gate decides.
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"embed"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/pressly/goose/v3"
+
+	"coupond/issuance"
+)
+
+// deadlockTries is how often a transaction is run again at once after losing a deadlock.
+const deadlockTries = 5
+
+//go:embed migrations
+var migrations embed.FS
+
+// dialect is all that differs between the databases, but for their migrations.
+type dialect struct {
+	goose      goose.Dialect
+	migrations string
+	// forUpdate ends a SELECT that locks, and orNothing an INSERT that may repeat.
+	forUpdate, orNothing string
+	// nowMillis is the database's clock.
+	nowMillis string
+	// insertRows is the most rows in one INSERT.
+	insertRows              int
+	isDuplicate, isDeadlock func(error) bool
+}
+
+// Store is an open, migrated database.
+type Store struct {
+	// Deployment is the random ID that this database was given when it was made.
+	Deployment string
+
+	dialect
+	// Each kind of work has its own connections, so that none can starve another:
+	// queries, transactions for requests, the writer's batches, and the heartbeat.
+	reads, changes, batches, pulse *sqlx.DB
+	closers                        []io.Closer
+	// repeating says that the last batch had rows that were stored already.
+	repeating atomic.Bool
+}
+
+// NewID returns 16 random hex digits: the ID of a deployment, coupon or instance.
+func NewID() string {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // never fails
+	return hex.EncodeToString(id[:])
+}
+
+// migrate brings the schema up to date and reads the deployment's ID.
+func (s *Store) migrate(ctx context.Context, db *sqlx.DB) error {
+	files, err := fs.Sub(migrations, s.migrations)
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(s.goose, db.DB, files, goose.WithTableName("coupond_migrations"))
+	if err != nil {
+		return err
+	}
+	current, known, err := provider.GetVersions(ctx)
+	if err != nil {
+		return err
+	}
+	if current > known {
+		return fmt.Errorf("the schema is at version %d, and this coupond knows only %d; upgrade it", current, known)
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	if _, err := db.ExecContext(ctx, "INSERT INTO deployment (singleton, id, revision) VALUES (1, ?, 0)", NewID()); err != nil && !s.isDuplicate(err) {
+		return err
+	}
+	return db.GetContext(ctx, &s.Deployment, "SELECT id FROM deployment")
+}
+
+// transact runs work in a transaction. A failed commit is [issuance.OutcomeUnknown].
+func (s *Store) transact(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) (err error) {
+	for range deadlockTries {
+		if err = transactOnce(ctx, db, work); !s.isDeadlock(err) {
+			break
+		}
+	}
+	return err
+}
+
+func transactOnce(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) error {
+	tx, err := db.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	// The driver's COMMIT and ROLLBACK ignore the context, so a silent server would
+	// hold the caller until the socket times out.
+	failure := work(tx)
+	ended := make(chan error, 1)
+	go func() {
+		if failure != nil {
+			ended <- tx.Rollback()
+		} else {
+			ended <- tx.Commit()
+		}
+	}()
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if failure == nil && err != nil {
+		return issuance.Unknown(fmt.Errorf("commit: %w", err))
+	}
+	return failure
+}
+
+// affect runs a statement and returns how many rows it changed.
+func affect(ctx context.Context, db sqlx.ExecerContext, query string, args ...any) (int64, error) {
+	result, err := db.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// Close closes the database.
+func (s *Store) Close() (err error) {
+	for _, c := range s.closers {
+		err = errors.Join(err, c.Close())
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+
+	"coupond/issuance"
+)
+
+// step works out what a transition makes of a locked holding, and whether history
+// should have it although the holding stays the same.
+type step func(tx *sqlx.Tx, h issuance.Holding) (next issuance.Holding, noteworthy bool, err error)
+
+// transition applies a step, and writes its event in the same transaction.
+func (s *Store) transition(ctx context.Context, event issuance.Event, apply step) (next issuance.Holding, err error) {
+	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
+		found, err := queryHoldings(ctx, tx, "WHERE user_id = ? AND coupon_id = ?"+s.forUpdate, event.UserID, event.CouponID)
+		if err != nil {
+			return err
+		}
+		if len(found) == 0 {
+			return ErrNotIssued
+		}
+		var noteworthy bool
+		if next, noteworthy, err = apply(tx, found[0]); err != nil || next == found[0] && !noteworthy {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, "UPDATE issuances SET status = ?, order_id = ?, redeemed_at = ? WHERE coupon_id = ? AND serial = ?",
+			string(next.Status), null(next.OrderID), moment(next.RedeemedAt), next.CouponID, next.Serial); err != nil {
+			return err
+		}
+		return record(ctx, tx, event)
+	})
+	return next, err
+}
+
+func wasReleased(ctx context.Context, tx *sqlx.Tx, h issuance.Holding, order string) (released bool, err error) {
+	err = tx.GetContext(ctx, &released, "SELECT COUNT(*) FROM releases WHERE coupon_id = ? AND user_id = ? AND order_id = ?", h.CouponID, h.UserID, order)
+	return released, err
+}
+
+// Redeem spends a user's issuance on an order.
+func (s *Store) Redeem(ctx context.Context, couponID int64, user, order string) (issuance.Holding, error) {
+	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRedeem, UserID: user, OrderID: order}
+	return s.transition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
+		released, err := wasReleased(ctx, tx, h, order)
+		if err == nil {
+			h, err = h.Redeem(order, released, issuance.Instant(now()))
+		}
+		return h, false, err
+	})
+}
+
+// Release undoes an order's redeem, and bars the order from redeeming later.
+func (s *Store) Release(ctx context.Context, couponID int64, user, order string) (issuance.Holding, error) {
+	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRelease, UserID: user, OrderID: order}
+	return s.transition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
+		released, err := wasReleased(ctx, tx, h, order)
+		if err == nil && !released {
+			_, err = tx.ExecContext(ctx, "INSERT INTO releases (coupon_id, user_id, order_id) VALUES (?, ?, ?)", couponID, user, order)
+		}
+		return h.Release(order), !released, err
+	})
+}
+
+// Revoke takes an issuance from its user.
+func (s *Store) Revoke(ctx context.Context, couponID int64, user, reason string) (issuance.Holding, error) {
+	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRevoke, UserID: user, Reason: reason}
+	return s.transition(ctx, event, func(_ *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
+		h, err := h.Revoke()
+		return h, false, err
+	})
+}
