@@ -31,7 +31,7 @@ func (e edit) apply(terms *issuance.Terms) {
 func (e *edit) fields() fields {
 	type terms = issuance.Terms
 	return fields{
-		"key":            sets(e, orNull(parseID), func(t *terms, v string) { t.Key = v }),
+		"key":            sets(e, orNull(parseCouponKey), func(t *terms, v string) { t.Key = v }),
 		"name":           sets(e, parseText, func(t *terms, v string) { t.Name = v }),
 		"total_quantity": sets(e, countUpTo(issuance.MaxTotal), func(t *terms, v int64) { t.Total = v }),
 		"access":         sets(e, parseText, func(t *terms, v string) { t.Access = issuance.Access(v) }),
@@ -63,6 +63,15 @@ func countUpTo(most int64) parser[int64] {
 		}
 		return int64(n), nil
 	}
+}
+
+// parseCouponKey refuses the empty key, which would silently mean none.
+func parseCouponKey(name string, value jsontext.Value) (string, error) {
+	key, err := parseText(name, value)
+	if err == nil && key == "" {
+		return "", issuance.Invalid(name, "must not be empty; null means no key")
+	}
+	return key, err
 }
 
 func parseBool(name string, value jsontext.Value) (bool, error) {

@@ -1,0 +1,136 @@
+package api_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"coupond/issuance"
+)
+
+const bobsIssuance = `{"coupon_id":1,"user_id":"bob","serial":1,"issued_at":"2027-01-15T08:00:00.407Z","expires_at":"2027-01-22T08:00:00.407Z"}`
+
+func TestAWinnerSeesTheSameIssuanceAgain(t *testing.T) {
+	s := start(t, keyed())
+	assert.JSONEq(t, bobsIssuance, s.claim("drop", "bob").is(http.StatusOK).body)
+	assert.JSONEq(t, bobsIssuance, s.claim("1", "bob").refused(http.StatusConflict, issuance.AlreadyIssued).raw("issuance"))
+	s.claim("none", "bob").refused(http.StatusNotFound, issuance.CouponNotFound)
+	s.shop.with(func() {
+		assert.Equal(t, []issuance.Code{issuance.Issued, issuance.AlreadyIssued, issuance.CouponNotFound}, s.observed)
+	})
+}
+
+func TestEachRefusalHasItsStatusAndRetryAfter(t *testing.T) {
+	s := start(t, keyed())
+	for _, c := range []struct {
+		code       issuance.Code
+		opensIn    time.Duration
+		status     int
+		retryAfter string
+	}{
+		{issuance.NotStarted, time.Millisecond, 409, "1"},
+		{issuance.NotStarted, time.Minute, 409, "60"},
+		{issuance.NotStarted, time.Minute + time.Millisecond, 409, "61"},
+		{issuance.Ended, 0, 409, ""},
+		{issuance.Paused, 0, 409, ""},
+		{issuance.SoldOut, 0, 409, ""},
+		{issuance.CouponNotFound, 0, 404, ""},
+		{issuance.QueueFull, 0, 503, "1"},
+		{issuance.Recovering, 0, 503, "1"},
+		{issuance.Unavailable, 0, 503, "1"},
+		{issuance.OutcomeUnknown, 0, 503, "1"},
+	} {
+		s.shop.with(func() { s.shop.outcome = &issuance.Outcome{Code: c.code, OpensIn: c.opensIn} })
+		assert.Equal(t, c.retryAfter, s.claim("drop", "bob").refused(c.status, c.code).header.Get("Retry-After"), c.code)
+	}
+}
+
+func TestUserIDsComeBackByteForByte(t *testing.T) {
+	s := start(t, keyed())
+	for _, user := range []string{"Bob", "bob", "7", "007", "김철수", `a"b\c`, "<b>&", "a b", "a,b", "%41", "😀", strings.Repeat("x", 128)} {
+		assert.Equal(t, user, field[string](s.claim("open", user).is(http.StatusOK), "user_id"))
+		s.call(tokenOf(t, user), "POST /coupons/open/issue", "").refused(http.StatusConflict, issuance.AlreadyIssued)
+	}
+}
+
+func TestABadUserHeaderTakesNothing(t *testing.T) {
+	s := start(t, keyed())
+	for _, route := range []string{"POST /coupons/drop/issue", "GET /wallet", "GET /wallet/drop", "POST /coupons/drop/redeem", "POST /coupons/drop/release"} {
+		s.call(apiKey, route, goodBody(route)).invalid("X-User-Id", "required")
+		s.call(apiKey, route, goodBody(route), "X-User-Id: bob", "x-user-id: eve").invalid("X-User-Id", "once")
+		for _, user := range []string{"", "a\tb", "\xff", "a\u0085b", "bob\u3000", strings.Repeat("x", 129)} {
+			s.call(apiKey, route, goodBody(route), "X-User-Id: "+user).invalid("X-User-Id")
+		}
+	}
+	s.shop.with(func() { assert.Empty(t, s.shop.byUser) })
+}
+
+func TestABatchIsAnsweredInOrder(t *testing.T) {
+	s := start(t, keyed())
+	got := s.call(apiKey, "POST /coupons/drop/issue-batch", `{"user_ids": ["bob", "b\u006fb", "\ud83d\ude00", "c", "d"]}`).is(http.StatusOK)
+
+	results := field[[]json.RawMessage](got, "results")
+	require.Len(t, results, 5)
+	assert.JSONEq(t, `{"user_id":"bob","code":"ISSUED","issuance":`+bobsIssuance+`}`, string(results[0]))
+	assert.JSONEq(t, `{"user_id":"bob","code":"ALREADY_ISSUED","issuance":`+bobsIssuance+`}`, string(results[1]))
+	assert.Contains(t, string(results[2]), `"user_id":"😀","code":"ISSUED"`)
+	assert.JSONEq(t, `{"user_id":"d","code":"SOLD_OUT"}`, string(results[4]))
+	s.shop.with(func() { assert.Len(t, s.observed, 5) })
+}
+
+func batchOf(users int, format string) string {
+	ids := make([]string, users)
+	for i := range ids {
+		ids[i] = fmt.Sprintf(format, i)
+	}
+	return `{"user_ids":["` + strings.Join(ids, `","`) + `"]}`
+}
+
+func TestTheLargestBatchFitsWithEveryByteEscaped(t *testing.T) {
+	got := start(t, keyed()).call(apiKey, "POST /coupons/hidden/issue-batch", batchOf(1000, strings.Repeat(`\u003c`, 124)+"%04d"))
+	assert.Len(t, field[[]json.RawMessage](got.is(http.StatusOK), "results"), 1000)
+}
+
+func TestOneBadIDRefusesTheWholeBatch(t *testing.T) {
+	s := start(t, keyed())
+	for body, words := range map[string]string{
+		`{"user_ids": ["a", " b"]}`:              "user_ids[1] must not start",
+		`{"user_ids": ["a", "b", 7]}`:            "user_ids[2] must be a string",
+		`{"user_ids": [null]}`:                   "user_ids[0] must be a string",
+		`{"user_ids": ["a", "\u0000"]}`:          "user_ids[1] must not contain control",
+		`{"user_ids": ["a", "\ud800"]}`:          "user_ids/1",
+		"{\"user_ids\": [\"a\", \"\xff\"]}":      "user_ids/1",
+		`{"user_ids": ["a"], "user_ids": ["b"]}`: "duplicate",
+		`{"USER_IDS": ["a"]}`:                    `"USER_IDS" is not a field`,
+		`{"user_ids": "a"}`:                      "list of 1 to 1000",
+		`{"user_ids": []}`:                       "list of 1 to 1000",
+		`{}`:                                     "list of 1 to 1000",
+		batchOf(1001, "u%d"):                     "list of 1 to 1000",
+	} {
+		s.call(apiKey, "POST /coupons/drop/issue-batch", body).invalid(words)
+	}
+	s.shop.with(func() { assert.Empty(t, s.shop.byUser) })
+}
+
+func TestTheRateLimitIsForOneUsersSingleClaims(t *testing.T) {
+	cfg := keyed()
+	cfg.RateLimit = 0.001
+	s := start(t, cfg)
+	s.claim("drop", "bob").is(http.StatusOK)
+
+	limited := s.call(tokenOf(t, "bob"), "POST /coupons/open/issue", "").refused(http.StatusTooManyRequests, issuance.RateLimited)
+	assert.Regexp(t, `^(1000|9\d\d)$`, limited.header.Get("Retry-After"))
+	s.shop.with(func() {
+		assert.Equal(t, []issuance.Code{issuance.Issued, issuance.RateLimited}, s.observed)
+		assert.Empty(t, s.shop.holdings[3])
+	})
+	s.claim("drop", "Bob").is(http.StatusOK)
+	s.call(apiKey, "GET /wallet", "", "X-User-Id: bob").is(http.StatusOK)
+	assert.Contains(t, s.call(apiKey, "POST /coupons/open/issue-batch", `{"user_ids":["bob"]}`).body, `"ISSUED"`)
+}

@@ -1,0 +1,119 @@
+package api
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"coupond/issuance"
+)
+
+// Whatever the API accepts, a second library must read the same way.
+
+func FuzzTerms(f *testing.F) {
+	f.Add(`{"name":"새해","total_quantity":5e3,"key":null,"ends_at":"2027-03-01T00:00:00+09:00","metadata":{"a":[1, {}]}}`)
+	f.Add(`{"name":"a\"\u0000","paused":true,"validity_days":7,"access":"public"}`)
+	f.Add(`{"name":"\ud800","name":1}[`)
+	f.Fuzz(func(t *testing.T, body string) {
+		var given edit
+		if err := parseObject([]byte(body), given.fields()); err != nil {
+			require.Equal(t, issuance.InvalidRequest, issuance.CodeOf(err))
+			return
+		}
+		require.True(t, json.Valid(bytes.TrimPrefix([]byte(body), []byte("\uFEFF"))))
+		coupon := &issuance.Coupon{}
+		given.apply(&coupon.Terms)
+		var shown issuance.Terms
+		require.NoError(t, json.Unmarshal(appendCoupon(nil, issuance.Standing{Coupon: coupon}), &shown))
+		assert.True(t, coupon.Same(shown), "%+v was shown as %+v", coupon.Terms, shown)
+	})
+}
+
+func FuzzUsers(f *testing.F) {
+	f.Add(`["a", "b\u006fb", "\ud83d\ude00", "a,b"]`)
+	f.Add(`["\udc00", 7, [[]]]`)
+	f.Fuzz(func(t *testing.T, list string) {
+		body := []byte(`{"user_ids":` + list + `}`)
+		var users []string
+		if err := parseObject(body, fields{"user_ids": into(&users, parseUsers)}); err != nil {
+			require.Equal(t, issuance.InvalidRequest, issuance.CodeOf(err))
+			return
+		}
+		var want map[string][]string
+		require.NoError(t, json.Unmarshal(body, &want))
+		assert.Equal(t, want["user_ids"], users)
+		for _, user := range users {
+			assert.NoError(t, issuance.CheckID("user", user))
+		}
+	})
+}
+
+func FuzzToken(f *testing.F) {
+	const secret = "a-secret-of-thirty-two-bytes-012"
+	verifier := &tokens{issuer: "i", audience: "a", signer: newSecrets(Config{JWTSecrets: []string{secret}})}
+	reference := jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithIssuer("i"), jwt.WithAudience("a"),
+		jwt.WithExpirationRequired(), jwt.WithLeeway(issuerClockLead))
+	f.Add(`{"alg":"HS256"}`, `{"sub":"bob","iss":"i","aud":["a"],"exp":9999999999}`)
+	f.Add(`{"alg":"none","crit":[]}`, `{"sub":"\ud800","iss":"i","aud":"\u0061","exp":1,"nbf":null}`)
+	f.Fuzz(func(t *testing.T, header, claims string) {
+		_, err := verifier.subject(header + claims)
+		require.Error(t, err)
+
+		encode := base64.RawURLEncoding.EncodeToString
+		signed := encode([]byte(header)) + "." + encode([]byte(claims))
+		signature, err := jwt.SigningMethodHS256.Sign(signed, []byte(secret))
+		require.NoError(t, err)
+		text := signed + "." + encode(signature)
+		user, err := verifier.subject(text)
+		if err != nil {
+			require.Equal(t, unauthenticated, issuance.CodeOf(err))
+			return
+		}
+		want := jwt.MapClaims{}
+		_, err = reference.ParseWithClaims(text, want, func(*jwt.Token) (any, error) { return []byte(secret), nil })
+		require.NoError(t, err)
+		assert.Equal(t, want["sub"], user)
+	})
+}
+
+func FuzzIfMatch(f *testing.F) {
+	for _, seed := range []string{`"3"`, `W/"3", 4`, `*`, `"`, `"0"`, `,`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, header string) {
+		versions, err := parseIfMatch([]string{header})
+		if err == nil {
+			require.NotEmpty(t, versions)
+			assert.Equal(t, header == "*", versions[len(versions)-1] < 1, "only * may match every version")
+		}
+	})
+}
+
+func FuzzCursor(f *testing.F) {
+	f.Add("100", formatCursor(42))
+	f.Add("-1", "=")
+	f.Fuzz(func(t *testing.T, limit, cursor string) {
+		if at, err := parseCursor(url.Values{"limit": {limit}, "cursor": {cursor}}); err == nil {
+			assert.Equal(t, cursor, formatCursor(at.After))
+			assert.True(t, at.After >= 0 && at.Limit >= 1 && at.Limit <= maxPageSize)
+		}
+	})
+}
+
+func FuzzSpreadsheetText(f *testing.F) {
+	for _, seed := range []string{"=1+1", "'a", "", "bob"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		cell := spreadsheetText(text)
+		assert.NotRegexp(t, `^[-=+@]`, cell)
+		assert.Equal(t, text, strings.TrimPrefix(cell, "'"))
+	})
+}

@@ -1,0 +1,122 @@
+package api_test
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"coupond/internal/api"
+	"coupond/issuance"
+)
+
+var routesWithBodies = []string{
+	"POST /coupons", "PATCH /coupons/drop", "POST /coupons/drop/issue-batch",
+	"POST /coupons/drop/redeem", "POST /coupons/drop/release", "POST /coupons/drop/revoke",
+}
+
+func TestMalformedBodiesAreRefusedBriefly(t *testing.T) {
+	s := start(t, keyed())
+	for _, route := range routesWithBodies {
+		good := goodBody(route)
+		name, _, _ := strings.Cut(good, ":")
+		for _, body := range []string{
+			"", " ", "null", "[]", `"x"`, "name=x", "\xff\xfe{\x00}\x00", "{", good[:len(good)-1], good[:len(good)-1] + ",}",
+			good + good, good + "x", good + "]", good[:len(good)-1] + "," + good[1:], strings.ToUpper(good),
+			`{"` + strings.Repeat("k", 100_000) + `":1}`, name + ":" + strings.Repeat("[", 100_000),
+			name + ":" + strings.Repeat(`{"a":`, 9000) + "1" + strings.Repeat("}", 9001),
+		} {
+			got := s.call(adminKey, route, body, "X-User-Id: bob")
+			got.invalid()
+			assert.Less(t, len(got.body), 500)
+		}
+	}
+}
+
+func TestHugeBodiesAreRefusedWithOrWithoutALength(t *testing.T) {
+	s, huge := start(t, keyed()), strings.Repeat(" ", 1<<20+1)
+	for _, route := range routesWithBodies {
+		head := route + " HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + adminKey + "\r\nX-User-Id: bob\r\n"
+		assert.Contains(t, s.exchange(head+"Content-Length: 99999999999\r\n\r\n"), "TOO_LARGE", route)
+		assert.Contains(t, s.exchange(head+"Transfer-Encoding: chunked\r\n\r\n200000\r\n"+huge), "TOO_LARGE", route)
+	}
+	assert.Contains(t, s.exchange("GET /healthz HTTP/1.1\r\nHost: x\r\nCookie: "+strings.Repeat("x", 40<<10)), "HTTP/1.1 431")
+}
+
+// exchange sends bytes, and returns all that comes back before the server closes.
+func (s *site) exchange(request string) string {
+	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", s.server.Listener.Addr().String())
+	require.NoError(s.t, err)
+	defer conn.Close()
+	require.NoError(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	go func() { _, _ = io.WriteString(conn, request) }() // the server may stop reading
+	answer, err := io.ReadAll(conn)
+	require.NotErrorIs(s.t, err, os.ErrDeadlineExceeded)
+	return string(answer)
+}
+
+func TestSlowRequestsAreCutOff(t *testing.T) {
+	s := start(t, keyed(), func(server *http.Server) {
+		server.ReadHeaderTimeout /= 20
+		server.ReadTimeout /= 20
+	})
+	assert.NotContains(t, s.exchange("POST /coupons HTTP/1.1\r\nHost: x\r\n"), "HTTP/1.1 5")
+	answer := s.exchange("POST /coupons HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + adminKey + "\r\nContent-Length: 99\r\n\r\n{")
+	assert.Contains(t, answer, "HTTP/1.1 400")
+	assert.Contains(t, answer, "must arrive whole")
+}
+
+func TestUnknownRoutesAndMethodsAreProblemsToo(t *testing.T) {
+	s := start(t, keyed())
+	for _, route := range []string{"GET /", "GET /coupons/", "GET /Coupons", "POST /coupons/1/issue/", "GET /coupons/a%2Fb"} {
+		s.call(adminKey, route, "").refused(http.StatusNotFound, "NOT_FOUND")
+	}
+	got := s.call(adminKey, "GET /coupons/1/issue", "").refused(http.StatusMethodNotAllowed, "METHOD_NOT_ALLOWED")
+	assert.Equal(t, "POST", got.header.Get("Allow"))
+}
+
+func TestAFailuresCauseStaysInTheLog(t *testing.T) {
+	cause := errors.New("cannot reach db.internal")
+	for code, failure := range map[issuance.Code]error{issuance.Unavailable: cause, issuance.OutcomeUnknown: issuance.Unknown(cause)} {
+		s := start(t, keyed())
+		s.claim("drop", "bob")
+		s.shop.with(func() { s.shop.failure = failure })
+		started := time.Now()
+		for _, route := range []string{
+			"GET /coupons/drop", "GET /coupons", "POST /coupons", "PATCH /coupons/drop", "POST /coupons/drop/archive",
+			"GET /wallet", "GET /wallet/drop", "POST /coupons/drop/redeem", "POST /coupons/drop/release", "POST /coupons/drop/revoke",
+			"GET /coupons/drop/issuances", "GET /coupons/drop/history", "GET /coupons/drop/audit", "GET /coupons/drop/stats",
+		} {
+			got := s.call(adminKey, route, goodBody(route), "X-User-Id: bob").refused(http.StatusServiceUnavailable, code)
+			assert.NotContains(t, got.body, "db.internal")
+		}
+		s.shop.with(func() {
+			lines := strings.Count(s.log.String(), "db.internal")
+			assert.Positive(t, lines)
+			assert.LessOrEqual(t, lines, 1+int(time.Since(started)/time.Second))
+		})
+	}
+}
+
+func TestReadinessIgnoresSharedServers(t *testing.T) {
+	s := start(t, keyed())
+	assert.JSONEq(t, `{"ready":true,"servers":{"redis":"down"}}`, s.call("", "GET /readyz", "").is(http.StatusOK).body)
+	s.shop.with(func() { s.unready = true })
+	s.call("", "GET /readyz", "").is(http.StatusServiceUnavailable)
+	s.call("", "HEAD /healthz", "").is(http.StatusOK)
+}
+
+func TestTheConsoleAndTheDocumentAreServed(t *testing.T) {
+	s := start(t, keyed())
+	for _, path := range []string{"/console", "/console/", "/console/a/b.js"} {
+		assert.Equal(t, path, s.call("", "GET "+path, "").body)
+	}
+	assert.Equal(t, api.OpenAPI, s.call("", "GET /openapi.yaml", "").body)
+}
