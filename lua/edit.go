@@ -22,17 +22,12 @@ func (g *Gate) PrepareEdit(ctx context.Context, c *issuance.Coupon, total int64)
 	case "":
 		return r.err
 	case issuance.TotalBelowIssued:
-		return TotalBelow(count)
+		return issuance.Refuse(code, fmt.Sprintf("total_quantity must be at least the %d already issued", count))
 	case issuance.VersionMismatch:
 		return issuance.Refuse(code, "the gate is at another version")
 	default:
 		return ErrClosed
 	}
-}
-
-// TotalBelow is the refusal of a total that is under the given count.
-func TotalBelow(issued int64) error {
-	return issuance.Refuse(issuance.TotalBelowIssued, fmt.Sprintf("total_quantity must be at least the %d already issued", issued))
 }
 
 // ApplyEdit gives the gate terms that the store has committed, unless it has

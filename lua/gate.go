@@ -56,6 +56,9 @@ func NewGate(cfg Config) *Gate {
 	return g
 }
 
+// Ping checks that every primary answers.
+func (g *Gate) Ping(ctx context.Context) error { return g.cfg.Redis.Ping(ctx) }
+
 // prepare returns an errand with the arguments that every script takes, and room
 // for more.
 func (g *Gate) prepare(script *redis.Script, c *issuance.Coupon, more int) *errand {

@@ -14,9 +14,10 @@ import (
 // change was conditional on. Nothing was changed.
 var ErrMoved = errors.New("the coupon has changed meanwhile")
 
+// The store's refusals.
 var (
-	errNoCoupon = issuance.Refuse(issuance.CouponNotFound, "there is no such coupon")
-	errKeyTaken = issuance.Refuse(issuance.KeyTaken, "a different coupon has this key")
+	ErrNoCoupon = issuance.Refuse(issuance.CouponNotFound, "there is no such coupon")
+	ErrKeyTaken = issuance.Refuse(issuance.KeyTaken, "a different coupon has this key")
 )
 
 // Coupon is a row of the coupons table.
@@ -59,7 +60,7 @@ func queryCoupon(ctx context.Context, db sqlx.QueryerContext, tail string, args 
 		return Coupon{}, err
 	}
 	if len(coupons) == 0 {
-		return Coupon{}, errNoCoupon
+		return Coupon{}, ErrNoCoupon
 	}
 	return coupons[0], nil
 }
@@ -106,7 +107,7 @@ func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, cre
 		return c, true, err
 	}
 	if c, err = queryCoupon(ctx, s.reads, "WHERE coupon_key = ?", terms.Key); err == nil && !c.Same(terms) {
-		err = errKeyTaken
+		err = ErrKeyTaken
 	}
 	return c, false, err
 }
@@ -160,7 +161,7 @@ func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.
 		return nil
 	})
 	if s.isDuplicate(err) {
-		err = errKeyTaken
+		err = ErrKeyTaken
 	}
 	return c, err
 }

@@ -63,6 +63,35 @@ func (s *Store) HoldingsOf(ctx context.Context, couponID int64, users ...string)
 	return holdingsOf(ctx, s.reads, couponID, users)
 }
 
+// Holding returns a user's row of a coupon.
+func (s *Store) Holding(ctx context.Context, couponID int64, user string) (issuance.Holding, error) {
+	return holdingOf(ctx, s.reads, couponID, user, "")
+}
+
+func holdingOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, user, lock string) (issuance.Holding, error) {
+	found, err := queryHoldings(ctx, db, "WHERE user_id = ? AND coupon_id = ?"+lock, user, couponID)
+	if err != nil {
+		return issuance.Holding{}, err
+	}
+	if len(found) == 0 {
+		return issuance.Holding{}, ErrNotIssued
+	}
+	return found[0], nil
+}
+
+// Recount is a coupon's total and counter beside the number of its rows.
+type Recount struct {
+	Total, Counter int64
+	Rows           int64 `db:"row_count"`
+}
+
+// Recount counts a coupon's rows, at the same moment as it reads the counter.
+func (s *Store) Recount(ctx context.Context, couponID int64) (n Recount, err error) {
+	err = s.reads.GetContext(ctx, &n, `SELECT total_quantity AS total, issued_quantity AS counter,
+		(SELECT COUNT(*) FROM issuances WHERE coupon_id = ?) AS row_count FROM coupons WHERE id = ?`, couponID, couponID)
+	return n, err
+}
+
 // Holdings returns a page of a coupon's rows by serial.
 func (s *Store) Holdings(ctx context.Context, couponID int64, cursor issuance.Cursor) (issuance.Page[issuance.Holding], error) {
 	// Naming coupon_id in the order too keeps MySQL on a range of the primary key.

@@ -15,15 +15,12 @@ type step func(tx *sqlx.Tx, h issuance.Holding) (next issuance.Holding, notewort
 // transition applies a step, and writes its event in the same transaction.
 func (s *Store) transition(ctx context.Context, event issuance.Event, apply step) (next issuance.Holding, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
-		found, err := queryHoldings(ctx, tx, "WHERE user_id = ? AND coupon_id = ?"+s.forUpdate, event.UserID, event.CouponID)
+		h, err := holdingOf(ctx, tx, event.CouponID, event.UserID, s.forUpdate)
 		if err != nil {
 			return err
 		}
-		if len(found) == 0 {
-			return ErrNotIssued
-		}
 		var noteworthy bool
-		if next, noteworthy, err = apply(tx, found[0]); err != nil || next == found[0] && !noteworthy {
+		if next, noteworthy, err = apply(tx, h); err != nil || next == h && !noteworthy {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, "UPDATE issuances SET status = ?, order_id = ?, redeemed_at = ? WHERE coupon_id = ? AND serial = ?",

@@ -1,0 +1,38 @@
+package shop
+
+import (
+	"context"
+	"time"
+
+	"coupond/issuance"
+)
+
+// archivedPace is the least time between two looks at the store for the claims on
+// one freed coupon.
+const archivedPace = 25 * time.Millisecond
+
+// Decide implements [issuance.Gate] for every coupon, also one whose gate is
+// freed. Nobody wins that, but its holders must still be told of their issuance,
+// which only the store has now. The pace keeps the SQL calls from growing with the
+// number of claims.
+func (s *Shop) Decide(ctx context.Context, call issuance.Call) (issuance.Verdict, error) {
+	if !call.Coupon.Freed {
+		return s.Gate.Decide(ctx, call)
+	}
+	pause(ctx, archivedPace)
+	rows, err := s.Store.HoldingsOf(ctx, call.Coupon.ID, call.Users...)
+	if err != nil {
+		return issuance.Verdict{}, err
+	}
+	byUser := make(map[string]issuance.Issuance, len(rows))
+	for _, row := range rows {
+		byUser[row.UserID] = row.Issuance
+	}
+	verdict := issuance.Verdict{Refusal: issuance.Ended}
+	for i, user := range call.Users {
+		if held, ok := byUser[user]; ok {
+			verdict.Held = append(verdict.Held, issuance.Held{Index: i, Issuance: held})
+		}
+	}
+	return verdict, nil
+}
