@@ -90,6 +90,22 @@ func (r *Rig) deploy(ctx context.Context, s strategy, t tuning) (_ *deployment, 
 	return d, err
 }
 
+// withCoupon runs measure on a fresh coupond that has one endless coupon.
+func (r *Rig) withCoupon(
+	ctx context.Context, name string, args []string, measure func(d *deployment, coupon int64) ([]finding, error),
+) ([]finding, error) {
+	d, err := r.deploy(ctx, strategyNamed(name), tuning{args: args})
+	if err != nil {
+		return nil, err
+	}
+	defer d.close()
+	coupon, err := d.createOne(ctx, endlessStock)
+	if err != nil {
+		return nil, err
+	}
+	return measure(d, coupon)
+}
+
 func (d *deployment) startBaseline(ctx context.Context, t tuning, listen string) (url string, err error) {
 	seeder := baseline.Seeder{DB: d.database.DB, Redis: d.redis.Client()}
 	if err := seeder.Migrate(ctx); err != nil {

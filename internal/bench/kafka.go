@@ -33,7 +33,11 @@ func (c *Kafka) Validate() error {
 
 // Run prints the findings. The backlog comes first, because it warms the broker's JVM.
 func (c *Kafka) Run(ctx context.Context, rig *Rig) error {
-	err := rig.report("kafka, draining a backlog", func() ([]finding, error) { return rig.drainBacklog(ctx, c.Backlog) })
+	err := rig.report("kafka, draining a backlog", func() ([]finding, error) {
+		return rig.withCoupon(ctx, coupondKafka, []string{"--no-kafka-write"}, func(d *deployment, coupon int64) ([]finding, error) {
+			return d.drainBacklog(ctx, coupon, c.Backlog)
+		})
+	})
 	answers := Compare{
 		Strategies: []string{coupond, coupondKafka}, Workloads: []string{allWin, sellOut},
 		Connections: []int{usualConnections}, Pace: c.Pace,
@@ -41,25 +45,16 @@ func (c *Kafka) Run(ctx context.Context, rig *Rig) error {
 	return errors.Join(err, answers.Run(ctx, rig))
 }
 
-func (r *Rig) drainBacklog(ctx context.Context, count int64) ([]finding, error) {
-	d, err := r.deploy(ctx, strategyNamed(coupondKafka), tuning{args: []string{"--no-kafka-write"}})
-	if err != nil {
-		return nil, err
-	}
-	defer d.close()
-	coupon, err := d.createOne(ctx, endlessStock)
-	if err != nil {
-		return nil, err
-	}
+func (d *deployment) drainBacklog(ctx context.Context, coupon, count int64) ([]finding, error) {
 	if err := d.buildBacklog(ctx, coupon, count); err != nil {
 		return nil, err
 	}
-	r.logf("draining")
+	d.rig.logf("draining")
 	drained, err := d.drain(ctx, count)
 	if err != nil {
 		return nil, err
 	}
-	r.logf("bare inserts")
+	d.rig.logf("bare inserts")
 	bare, err := d.insertBare(ctx, coupon, count)
 	if err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ func (c *Recovery) Run(ctx context.Context, rig *Rig) (err error) {
 	for _, holders := range c.Holders {
 		err = errors.Join(err, rig.report(fmt.Sprintf("recovery, with %s holders", grouped(holders)),
 			func() ([]finding, error) {
-				return rig.withCoupon(ctx, func(d *deployment, coupon int64) ([]finding, error) { return d.recoveries(ctx, coupon, holders) })
+				return rig.withCoupon(ctx, coupond, nil, func(d *deployment, coupon int64) ([]finding, error) { return d.recoveries(ctx, coupon, holders) })
 			}))
 	}
 	return err

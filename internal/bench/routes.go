@@ -51,17 +51,6 @@ func (c *Routes) Run(ctx context.Context, rig *Rig) error {
 	)
 }
 
-// report prints what measure found, even if it then failed.
-func (r *Rig) report(title string, measure func() ([]finding, error)) error {
-	r.logf("%s", title)
-	findings, err := measure()
-	printFindings(r.out, title, findings)
-	if err != nil {
-		return fmt.Errorf("%s: %w", title, err)
-	}
-	return nil
-}
-
 // shop is a deployment with many idle coupons and one that holds its rows.
 type shop struct {
 	*deployment

@@ -53,22 +53,8 @@ func (c *Scale) Run(ctx context.Context, rig *Rig) error {
 	return err
 }
 
-// withCoupon runs measure on a fresh coupond with one endless coupon.
-func (r *Rig) withCoupon(ctx context.Context, measure func(d *deployment, coupon int64) ([]finding, error)) ([]finding, error) {
-	d, err := r.deploy(ctx, strategyNamed(coupond), tuning{})
-	if err != nil {
-		return nil, err
-	}
-	defer d.close()
-	coupon, err := d.createOne(ctx, endlessStock)
-	if err != nil {
-		return nil, err
-	}
-	return measure(d, coupon)
-}
-
 func (r *Rig) fullQueue(ctx context.Context) ([]finding, error) {
-	return r.withCoupon(ctx, func(d *deployment, coupon int64) ([]finding, error) {
+	return r.withCoupon(ctx, coupond, nil, func(d *deployment, coupon int64) ([]finding, error) {
 		loadCtx, stop := context.WithCancel(ctx)
 		defer stop()
 		plan := d.plan(d.target.Claims(r.crowd(), coupon), usualConnections, drainPatience)
@@ -102,7 +88,7 @@ func (r *Rig) holderSizes(ctx context.Context) (findings []finding, err error) {
 	for _, uuid := range []bool{false, true} {
 		users := r.crowd()
 		users.UUID = uuid
-		found, err := r.withCoupon(ctx, func(d *deployment, coupon int64) ([]finding, error) {
+		found, err := r.withCoupon(ctx, coupond, nil, func(d *deployment, coupon int64) ([]finding, error) {
 			return d.sizedGrant(ctx, coupon, users, sizingHolders)
 		})
 		if err != nil {
@@ -152,7 +138,7 @@ func (d *deployment) redisBytes(ctx context.Context) (total float64, err error) 
 
 // manyHolders runs all-win on an empty store, and then on a coupon with its holders.
 func (c *Scale) manyHolders(ctx context.Context, rig *Rig) ([]finding, error) {
-	return rig.withCoupon(ctx, func(d *deployment, coupon int64) ([]finding, error) {
+	return rig.withCoupon(ctx, coupond, nil, func(d *deployment, coupon int64) ([]finding, error) {
 		empty, err := c.allWin(ctx, d, coupon)
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"io"
 	"math"
 
@@ -23,6 +24,17 @@ type target struct {
 
 func atLeast(bound float64) target { return target{+1, bound} }
 func atMost(bound float64) target  { return target{-1, bound} }
+
+// report prints what measure found, even if it then failed.
+func (r *Rig) report(title string, measure func() ([]finding, error)) error {
+	r.logf("%s", title)
+	findings, err := measure()
+	printFindings(r.out, title, findings)
+	if err != nil {
+		return fmt.Errorf("%s: %w", title, err)
+	}
+	return nil
+}
 
 // printFindings leaves out what was not measured.
 func printFindings(w io.Writer, title string, findings []finding) {
