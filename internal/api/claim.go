@@ -78,7 +78,7 @@ func (s *server) claimMany(c *gin.Context, who caller) error {
 	took := time.Since(started)
 
 	b := newBuffer()
-	body, label := append(b.bytes, `{"results":[`...), `{"user_id":`
+	body, label := b.bytes, `{"results":[{"user_id":`
 	for i := range outcomes {
 		outcome := &outcomes[i]
 		s.ObserveClaim(outcome.Code, took)

@@ -88,6 +88,9 @@ func (p *problem) send(w http.ResponseWriter, body []byte) {
 	case http.StatusNotFound:
 		// Caches may keep a 404 unasked, and the coupon may exist a moment later.
 		w.Header()["Cache-Control"] = noStore
+	case http.StatusRequestEntityTooLarge:
+		// Otherwise net/http waits for more of the body before it answers.
+		w.Header().Set("Connection", "close")
 	case http.StatusServiceUnavailable:
 		w.Header()["Retry-After"] = oneSecond
 	}

@@ -1,10 +1,12 @@
 package api_test
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httputil"
 	"os"
 	"strings"
 	"testing"
@@ -41,24 +43,32 @@ func TestMalformedBodiesAreRefusedBriefly(t *testing.T) {
 }
 
 func TestHugeBodiesAreRefusedWithOrWithoutALength(t *testing.T) {
-	s, huge := start(t, keyed()), strings.Repeat(" ", 1<<20+1)
+	// The bodies never end, so with no timeout only a refusal that does not wait can come.
+	s := start(t, keyed(), func(server *http.Server) { server.ReadTimeout = 0 })
+	huge := strings.Repeat(" ", 1<<20+1)
 	for _, route := range routesWithBodies {
 		head := route + " HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + adminKey + "\r\nX-User-Id: bob\r\n"
 		assert.Contains(t, s.exchange(head+"Content-Length: 99999999999\r\n\r\n"), "TOO_LARGE", route)
 		assert.Contains(t, s.exchange(head+"Transfer-Encoding: chunked\r\n\r\n200000\r\n"+huge), "TOO_LARGE", route)
 	}
+	s.call(apiKey, "POST /coupons/drop/issue", huge[:129<<10], "X-User-Id: bob").refused(http.StatusRequestEntityTooLarge, "TOO_LARGE")
 	assert.Contains(t, s.exchange("GET /healthz HTTP/1.1\r\nHost: x\r\nCookie: "+strings.Repeat("x", 40<<10)), "HTTP/1.1 431")
 }
 
-// exchange sends bytes, and returns all that comes back before the server closes.
+// exchange sends bytes, and returns the answer, or "" if the server just closes.
 func (s *site) exchange(request string) string {
 	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", s.server.Listener.Addr().String())
 	require.NoError(s.t, err)
 	defer conn.Close()
 	require.NoError(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	go func() { _, _ = io.WriteString(conn, request) }() // the server may stop reading
-	answer, err := io.ReadAll(conn)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	require.NotErrorIs(s.t, err, os.ErrDeadlineExceeded)
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	answer, _ := httputil.DumpResponse(response, true) // a reset may follow the answer
 	return string(answer)
 }
 
