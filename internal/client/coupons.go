@@ -82,7 +82,19 @@ func (c *Client) Archive(ctx context.Context, id int64) (Coupon, error) {
 	return call[Coupon](ctx, c, Request{Method: http.MethodPost, Path: CouponPath(id, "/archive")})
 }
 
-// Audit returns the server's comparison of gate and store.
-func (c *Client) Audit(ctx context.Context, id int64) (json.RawMessage, error) {
-	return call[json.RawMessage](ctx, c, Request{Method: http.MethodGet, Path: CouponPath(id, "/audit")})
+// Report is the server's comparison of gate, ledger and store.
+type Report struct {
+	OK       bool     `json:"ok"`
+	Total    int64    `json:"total_quantity"`
+	Gate     string   `json:"gate"` // open, recovering or freed
+	Holders  int64    `json:"holders"`
+	Rows     int64    `json:"rows"`
+	Pending  int64    `json:"pending"`
+	Parked   int64    `json:"parked"`
+	Problems []string `json:"problems"`
+}
+
+// Audit has the server audit a coupon.
+func (c *Client) Audit(ctx context.Context, id int64) (Report, error) {
+	return call[Report](ctx, c, Request{Method: http.MethodGet, Path: CouponPath(id, "/audit")})
 }

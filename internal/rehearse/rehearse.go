@@ -132,17 +132,18 @@ func archive(ctx context.Context, operator *client.Client, coupon int64, out io.
 	}
 }
 
-// check reads the rows until they match the answers or the wait is over.
+// check looks at the store until it matches the answers or the wait is over.
 func check(ctx context.Context, operator *client.Client, coupon int64, seen *answers, wait time.Duration, out io.Writer) error {
 	for start := time.Now(); ; {
-		late := time.Since(start) >= wait
-		rows, err := operator.AllIssuances(ctx, coupon)
+		waited := time.Since(start)
+		late := waited >= wait
+		rows, found, err := inspect(ctx, operator, coupon, seen)
 		if err != nil && (late || !mayPass(err)) {
 			return fmt.Errorf("read the rows: %w", err)
 		}
-		if faults := seen.compare(rows); err == nil && (late || !faults.mayHeal()) {
-			fmt.Fprintf(out, "Winners: %d. Stored rows: %d, %s after the burst.\n", seen.winners, len(rows), time.Since(start).Round(time.Millisecond))
-			if err := faults.err(); err != nil {
+		if err == nil && (late || !found.mayHeal()) {
+			fmt.Fprintf(out, "Winners: %d. Stored rows: %d, %.1f s after the burst.\n", seen.winners, rows, waited.Seconds())
+			if err := found.err(); err != nil {
 				return err
 			}
 			if seen.winners == 0 {
@@ -155,6 +156,25 @@ func check(ctx context.Context, operator *client.Client, coupon int64, seen *ans
 			return fmt.Errorf("the rehearsal was interrupted: %w", ctx.Err())
 		}
 	}
+}
+
+// inspect lists the rows only once none is pending. Listing makes the server write
+// what is pending, which would hide a queue that does not.
+func inspect(ctx context.Context, operator *client.Client, coupon int64, seen *answers) (rows int64, _ faults, _ error) {
+	report, err := operator.Audit(ctx, coupon)
+	if err != nil {
+		return 0, nil, err
+	}
+	found := faults{}
+	found.add(unstored, report.Pending)
+	for _, problem := range report.Problems {
+		found.add(fault(fmt.Sprintf("the audit's finding %q", problem)), 1)
+	}
+	if len(found) > 0 {
+		return report.Rows, found, nil
+	}
+	listed, err := operator.AllIssuances(ctx, coupon)
+	return int64(len(listed)), seen.compare(listed), err
 }
 
 // mayPass is false for a refusal that would only be repeated.

@@ -30,6 +30,7 @@ type shop struct {
 	// onWin runs after a win is recorded and before it is answered.
 	onWin        func(serial int64)
 	busyArchives int
+	audit        client.Report
 
 	mu       sync.Mutex
 	policy   client.Policy
@@ -56,6 +57,8 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			rows = s.list(rows)
 		}
 		_ = json.NewEncoder(w).Encode(client.Page[client.Issuance]{Items: rows})
+	case "/coupons/7/audit":
+		_ = json.NewEncoder(w).Encode(s.audit)
 	case "/coupons/7/archive":
 		if s.busyArchives--; s.busyArchives >= 0 {
 			http.Error(w, `{"code":"RECOVERING"}`, http.StatusServiceUnavailable)
@@ -128,6 +131,8 @@ func TestEachKindOfMismatchIsCaught(t *testing.T) {
 	}
 	for want, s := range map[string]*shop{
 		"winners without a row: 1":                   {stock: stock, list: func(rows []client.Issuance) []client.Issuance { return rows[1:] }},
+		"winners without a row: 4":                   {stock: stock, audit: client.Report{Pending: 4}},
+		"a holder has no row":                        {stock: stock, audit: client.Report{Problems: []string{"a holder has no row"}}},
 		"issuances beyond the stock: 2":              {stock: stock + 2},
 		"though the coupon sold out: 3":              {stock: stock - 3},
 		"rows with another serial than was shown: 1": edited(func(rows []client.Issuance) { rows[0].Serial = 99 }),
