@@ -86,6 +86,14 @@ func TestBadTermsAreRefusedByName(t *testing.T) {
 	assert.Equal(t, "1", s.call(adminKey, "GET /coupons/drop", "").raw("version"))
 }
 
+func TestEveryRFC3339SpellingIsTheSameMoment(t *testing.T) {
+	s := start(t, keyed())
+	for _, at := range []string{"2027-03-01 09:00:00+09:00", "2027-03-01t00:00:00z", "2027-03-01T00:00:00.000000-00:00"} {
+		assert.Equal(t, `"2027-03-01T00:00:00Z"`, s.call(adminKey, "PATCH /coupons/drop", `{"ends_at":"`+at+`"}`).raw("ends_at"))
+	}
+	s.call(adminKey, "PATCH /coupons/drop", `{"ends_at":"2027-03-01 09:00:00"}`).invalid("offset")
+}
+
 func TestMetadataHasADepthLimit(t *testing.T) {
 	nested := func(depth int) string {
 		return `{"metadata":` + strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth+1)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -84,7 +85,8 @@ func parseBool(name string, value jsontext.Value) (bool, error) {
 func parseInstant(name string, value jsontext.Value) (issuance.Instant, error) {
 	// What is no string fails as the empty one does, with an example of the form.
 	text, _ := unquote(value)
-	at, err := issuance.ParseInstant(text)
+	// RFC 3339 also allows lower case, and the space that Python and SQL write for T.
+	at, err := issuance.ParseInstant(strings.Replace(strings.ToUpper(text), " ", "T", 1))
 	if err != nil {
 		return 0, issuance.Invalid(name, err.Error())
 	}
