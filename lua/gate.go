@@ -56,6 +56,9 @@ func NewGate(cfg Config) *Gate {
 	return g
 }
 
+// Topology returns the kind of Redis behind the gate.
+func (g *Gate) Topology() Topology { return g.cfg.Redis.Topology }
+
 // Ping checks that every primary answers.
 func (g *Gate) Ping(ctx context.Context) error { return g.cfg.Redis.Ping(ctx) }
 

@@ -69,7 +69,7 @@ func (c *Catalog) Contact() time.Duration {
 
 // Run polls and beats until ctx ends, and then drops the heartbeat.
 func (c *Catalog) Run(ctx context.Context) error {
-	defer c.leave(ctx)
+	defer c.Leave(ctx)
 	var failing bool
 	evictions := time.NewTicker(evictEvery)
 	defer evictions.Stop()
@@ -183,7 +183,8 @@ func (c *Catalog) poll(ctx context.Context) error {
 	return nil
 }
 
-func (c *Catalog) leave(ctx context.Context) {
+// Leave drops the heartbeat, so that nobody waits for this instance.
+func (c *Catalog) Leave(ctx context.Context) {
 	c.pulse.update(func() { c.pulse.member = false })
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()

@@ -70,6 +70,14 @@ func (s *Store) Coupon(ctx context.Context, id int64) (Coupon, error) {
 	return queryCoupon(ctx, s.reads, "WHERE id = ?", id)
 }
 
+// Find returns the coupon with an ID or key.
+func (s *Store) Find(ctx context.Context, ref string) (Coupon, error) {
+	if issuance.IsNumber(ref) {
+		return queryCoupon(ctx, s.reads, "WHERE id = ?", ref)
+	}
+	return queryCoupon(ctx, s.reads, "WHERE coupon_key = ?", ref)
+}
+
 // Coupons returns a page of coupons by ID.
 func (s *Store) Coupons(ctx context.Context, cursor issuance.Cursor) (issuance.Page[Coupon], error) {
 	coupons, err := queryCoupons(ctx, s.reads, "WHERE id > ? ORDER BY id LIMIT ?", cursor.After, cursor.Limit+1)
@@ -106,7 +114,7 @@ func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, cre
 	if !s.isDuplicate(err) {
 		return c, true, err
 	}
-	if c, err = queryCoupon(ctx, s.reads, "WHERE coupon_key = ?", terms.Key); err == nil && !c.Same(terms) {
+	if c, err = s.Find(ctx, terms.Key); err == nil && !c.Same(terms) {
 		err = ErrKeyTaken
 	}
 	return c, false, err

@@ -1,0 +1,114 @@
+// Command coupond hands a limited stock of coupons to the first users who ask.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"coupond/internal/audit"
+	"coupond/internal/rehearse"
+)
+
+// The exit statuses.
+const (
+	exitOK      = 0
+	exitFinding = 1 // an audit or a rehearsal found a broken promise
+	exitTrouble = 2 // the command could not do its work
+)
+
+// version is set by `make dist`.
+var version string
+
+type cli struct {
+	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"Least level that is logged: debug, info, warn or error."`
+
+	Serve       serveCmd       `cmd:"" help:"Serve the API."`
+	Write       writeCmd       `cmd:"" help:"Write issuances from Kafka to the store, without the API."`
+	Audit       auditCmd       `cmd:"" help:"Compare gate, ledger and store. Exits 1 on a broken promise."`
+	DeadLetters deadLettersCmd `cmd:"" help:"List, retry or discard what is parked."`
+	ForgetTopic forgetTopicCmd `cmd:"" help:"Stop recoveries waiting for Kafka topics that no instance uses."`
+	Rehearse    rehearseCmd    `cmd:"" help:"Run a throwaway drop on a deployment. Exits 1 on a mismatch."`
+	Version     versionCmd     `cmd:"" help:"Print the version."`
+}
+
+// env is what a command runs in.
+type env struct {
+	ctx            context.Context
+	stdout, stderr io.Writer
+	log            *slog.Logger
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func newParser(c *cli, stdout, stderr io.Writer) *kong.Kong {
+	return kong.Must(c, kong.Name("coupond"), kong.DefaultEnvars("COUPOND"), kong.Writers(stdout, stderr),
+		kong.Description("Hands a limited stock of coupons to the first users who ask, and keeps every win."))
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	var c cli
+	command, err := newParser(&c, stdout, stderr).Parse(args)
+	if err == nil {
+		log := slog.New(slog.NewJSONHandler(stderr, &slog.HandlerOptions{Level: c.LogLevel}))
+		err = command.Run(&env{ctx, stdout, stderr, log})
+	} else {
+		err = withoutValues(err)
+	}
+	if err == nil {
+		return exitOK
+	}
+	fmt.Fprintln(stderr, "coupond:", strings.ReplaceAll(err.Error(), "\n", "; "))
+	if errors.Is(err, audit.ErrBroken) || errors.Is(err, rehearse.ErrMismatch) {
+		return exitFinding
+	}
+	return exitTrouble
+}
+
+// withoutValues keeps a stray argument out of a parse error. It is usually a DSN
+// or a key that has lost its flag.
+func withoutValues(err error) error {
+	rest, stray := strings.CutPrefix(err.Error(), "unexpected argument ")
+	if !stray {
+		return err
+	}
+	if _, hint, ok := strings.Cut(rest, ", did you mean"); ok {
+		return errors.New("unknown command, did you mean" + hint)
+	}
+	return errors.New("an argument is neither a command nor the value of a flag; see --help")
+}
+
+type rehearseCmd struct {
+	rehearse.Options `embed:""`
+}
+
+func (c *rehearseCmd) Run(e *env) error { return rehearse.Run(e.ctx, c.Options, e.stdout) }
+
+type versionCmd struct{}
+
+func (versionCmd) Run(e *env) error {
+	shown, toolchain := version, ""
+	if build, ok := debug.ReadBuildInfo(); ok {
+		if toolchain = build.GoVersion; shown == "" {
+			shown = build.Main.Version
+		}
+	}
+	_, err := fmt.Fprintln(e.stdout, "coupond", shown, toolchain)
+	return err
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	_ "net/http/pprof" // served only on --pprof-listen
+	"time"
+
+	"coupond/internal/node"
+)
+
+// profiling is the flag of the long-running commands that turns on Go's profiler.
+type profiling struct {
+	PprofListen string `placeholder:"ADDR" help:"Address for Go's profiler, which asks for no key. Keep it private."`
+}
+
+func (p profiling) around(e *env, run func() error) error {
+	if p.PprofListen != "" {
+		listener, err := new(net.ListenConfig).Listen(e.ctx, "tcp", p.PprofListen)
+		if err != nil {
+			return fmt.Errorf("--pprof-listen: %w", err)
+		}
+		server := &http.Server{ReadHeaderTimeout: 5 * time.Second}
+		defer server.Close()
+		go func() { _ = server.Serve(listener) }()
+	}
+	return run()
+}
+
+type serveCmd struct {
+	node.ServeConfig `embed:""`
+	Profiling        profiling `embed:""`
+}
+
+func (c *serveCmd) Run(e *env) error {
+	return c.Profiling.around(e, func() error { return node.Serve(e.ctx, c.ServeConfig, e.log) })
+}
+
+type writeCmd struct {
+	node.WriteConfig `embed:""`
+	Profiling        profiling `embed:""`
+}
+
+func (c *writeCmd) Run(e *env) error {
+	return c.Profiling.around(e, func() error { return node.Write(e.ctx, c.WriteConfig, e.log) })
+}

@@ -1,0 +1,95 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+
+	"coupond/internal/api"
+	"coupond/internal/audit"
+	"coupond/internal/catalog"
+	"coupond/internal/console"
+	"coupond/internal/metrics"
+	"coupond/internal/recovery"
+	"coupond/internal/shop"
+	"coupond/issuance"
+	"coupond/queue"
+	"coupond/queue/kafka"
+	"coupond/writer"
+)
+
+// instance is the parts of `coupond serve`.
+type instance struct {
+	cfg *ServeConfig
+	log *slog.Logger
+	*Servers
+
+	topics   *topics
+	catalog  *catalog.Catalog
+	metrics  *metrics.Metrics
+	writer   *writer.Writer
+	queue    issuance.Queue
+	consumer *kafka.Consumer // nil unless this process writes from Kafka
+	mender   *recovery.Mender
+	sweeper  *writer.Sweeper
+	tallies  *tallies
+	claims   *issuance.Service
+	monitor  monitor
+	server   *http.Server
+	ready    atomic.Bool
+}
+
+// build makes the parts from the store up to the API. It starts none of them.
+func (n *instance) build(ctx context.Context) (err error) {
+	n.metrics = metrics.New(n.sources())
+	n.writer = writer.New(n.Store, n.Gate, n.metrics, n.log)
+	n.topics = newTopics(n.cfg, n.Store, n.writer, n.log)
+	if err := n.buildQueue(ctx); err != nil {
+		return err
+	}
+	if n.catalog, err = catalog.Join(ctx, n.Store, n.topics.own, n.log); err != nil {
+		return err
+	}
+
+	barrier := &recovery.Barrier{Store: n.Store, Catalog: n.catalog, AwaitTopic: n.topics.await}
+	n.mender = recovery.New(recovery.Config{
+		Gate: n.Gate, Store: n.Store, Catalog: n.catalog, Barrier: barrier, Writer: n.writer,
+		Observe: n.metrics.ObserveRecovery, Log: n.log,
+	})
+	n.sweeper = writer.NewSweeper(writer.SweeperConfig{
+		Ledgers: n.Gate, Writer: n.writer, Coupon: n.catalog.Get, Settle: barrier.Settle, Observer: n.metrics, Log: n.log,
+	})
+	n.tallies = newTallies(n.Gate, n.catalog, n.metrics, n.log)
+
+	counter := &shop.Shop{Gate: n.Gate, Store: n.Store, Catalog: n.catalog, Mender: n.mender, Writer: n.writer, Sweeper: n.sweeper}
+	n.claims = issuance.NewService(issuance.Config{
+		Gate: counter, Queue: n.queue, Writer: n.writer, Capacity: n.cfg.QueueCapacity,
+		Permit: n.catalog.Permit, Alarm: n.mender.Alarm, Observe: n.tallies.observe,
+	})
+	auditor := &audit.Auditor{Gate: n.Gate, Store: n.Store}
+	n.server, err = api.New(ctx, n.cfg.API, api.Deps{
+		Shop: counter, Claims: n.claims, Health: n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
+		Audit:        func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
+		ObserveClaim: n.metrics.ObserveClaim, Log: n.log,
+	})
+	if err != nil {
+		n.catalog.Leave(ctx)
+	}
+	return err
+}
+
+func (n *instance) buildQueue(ctx context.Context) (err error) {
+	switch n.cfg.Queue {
+	case queueChannel:
+		n.queue = queue.NewChannel(n.cfg.QueueCapacity, 1, n.writer)
+	case queuePool:
+		n.queue = queue.NewChannel(n.cfg.QueueCapacity, n.cfg.Writers, n.writer)
+	case queueKafka:
+		cfg := n.cfg.Kafka.For(n.Store.Deployment)
+		if n.queue, err = kafka.NewProducer(ctx, cfg, n.cfg.QueueCapacity, n.log); err == nil && n.cfg.KafkaWrite {
+			n.consumer, err = kafka.NewConsumer(ctx, cfg, n.cfg.Writers, n.writer, n.writer.Park, n.log)
+		}
+	}
+	return err
+}

@@ -1,0 +1,70 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"coupond/internal/catalog"
+	"coupond/internal/metrics"
+	"coupond/issuance"
+	"coupond/lua"
+)
+
+const tallyEvery = 250 * time.Millisecond
+
+// tallies counts each coupon's answers, and adds them to the other instances' in Redis.
+type tallies struct {
+	gate    *lua.Gate
+	catalog *catalog.Catalog
+	metrics *metrics.Metrics
+	log     *slog.Logger
+	outage  rate.Sometimes
+
+	mu       sync.Mutex
+	byCoupon map[int64]lua.Tally
+}
+
+func newTallies(gate *lua.Gate, c *catalog.Catalog, m *metrics.Metrics, log *slog.Logger) *tallies {
+	return &tallies{
+		gate: gate, catalog: c, metrics: m, log: log,
+		outage: rate.Sometimes{Interval: 5 * time.Second}, byCoupon: map[int64]lua.Tally{},
+	}
+}
+
+func (t *tallies) observe(couponID int64, outcomes []issuance.Outcome, err error) {
+	t.metrics.ObserveBatch(len(outcomes))
+	if err != nil {
+		t.outage.Do(func() { t.log.Warn("claims could not be decided", "error", err) })
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	tally := t.byCoupon[couponID]
+	if tally == nil {
+		tally = lua.Tally{}
+		t.byCoupon[couponID] = tally
+	}
+	// Like outcomes come in runs, and a run costs one map access.
+	for start, i := 0, 1; i <= len(outcomes); i++ {
+		if i == len(outcomes) || outcomes[i].Code != outcomes[start].Code {
+			tally[outcomes[start].Code] += int64(i - start)
+			start = i
+		}
+	}
+}
+
+func (t *tallies) flush(ctx context.Context) {
+	counted := map[*issuance.Coupon]lua.Tally{}
+	t.mu.Lock()
+	for id, tally := range t.byCoupon {
+		if c := t.catalog.Get(id); !c.Freed {
+			counted[c] = tally
+		}
+	}
+	clear(t.byCoupon)
+	t.mu.Unlock()
+	_ = t.gate.AddTallies(ctx, counted) // a gap in a chart is no harm
+}
