@@ -15,6 +15,8 @@ const (
 	// sizingHolders is enough for Redis's fixed costs to vanish in the average.
 	sizingHolders = 100_000
 	holderBudget  = 100 // bytes of Redis
+	// crowdStretch lengthens the timed part, since one turn of so many connections takes a good part of a second.
+	crowdStretch = 3
 )
 
 // Scale measures memory, many connections and many holders.
@@ -41,7 +43,7 @@ func (c *Scale) Run(ctx context.Context, rig *Rig) error {
 	if c.Connections > 0 {
 		crowd := Compare{
 			Strategies: []string{baseline.NoOp, coupond}, Workloads: []string{sellOut, allWin},
-			Connections: []int{c.Connections}, Pace: c.Pace,
+			Connections: []int{c.Connections}, Pace: Pace{Duration: crowdStretch * c.Duration, Rounds: c.Rounds},
 		}
 		fmt.Fprintf(rig.out, "\n## %s connections\n", grouped(int64(c.Connections)))
 		_, crowdErr := crowd.measure(ctx, rig)
