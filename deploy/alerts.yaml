@@ -47,7 +47,7 @@ groups:
         expr: max without (instance) (coupond_dead_letters) > 0
         labels: {severity: critical}
         annotations:
-          summary: The store has refused {{ $value }} issuances
+          summary: '{{ $value }} dead letters wait for an operator'
 
       - alert: CoupondQueueFilling
         expr: coupond_queue_depth / coupond_queue_capacity > 0.8

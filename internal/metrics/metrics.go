@@ -52,7 +52,7 @@ func New(sources Sources) *Metrics {
 		claims:   &claims{},
 		batchClaims: histogram("coupond_batch_claims", "Claims in one gate call.",
 			prometheus.ExponentialBuckets(1, 2, 10)), // up to issuance.MaxBatch
-		writeRows: histogram("coupond_write_rows", "Issuances in one write to the store.",
+		writeRows: histogram("coupond_write_rows", "New rows in one write to the store.",
 			prometheus.ExponentialBuckets(1, 4, 7)), // up to issuance.WriteRows
 		writeDuration: histogram("coupond_write_duration_seconds", "Time taken by one write to the store.",
 			append([]float64{.001, .0025}, prometheus.DefBuckets...)),
