@@ -185,10 +185,9 @@ func (r *Redis) Ping(ctx context.Context) error {
 }
 
 // Close closes the connections, and ends an embedded Redis.
-func (r *Redis) Close() error {
-	err := r.client.Close()
+func (r *Redis) Close() {
+	_ = r.client.Close()
 	if r.mini != nil {
 		r.mini.Close()
 	}
-	return err
 }

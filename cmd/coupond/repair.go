@@ -14,7 +14,8 @@ func withStore(e *env, cfg node.ServersConfig, work func(*store.Store) error) er
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(s), s.Close())
+	defer s.Close()
+	return work(s)
 }
 
 type deadLettersCmd struct {

@@ -13,7 +13,7 @@ import (
 )
 
 // Serve runs an instance until ctx ends, and then drains it.
-func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) (err error) {
+func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	if err := cfg.resolve(); err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) (err error) {
 	if n.Servers, err = open(ctx, cfg.Servers, &gate); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, n.Close()) }()
+	defer n.Close()
 
 	// A signal may cut the start short, but what has been built lives to the end.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))

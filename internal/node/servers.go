@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -40,7 +39,8 @@ func open(ctx context.Context, cfg ServersConfig, gate *lua.Config) (_ *Servers,
 		s.Store, err = OpenStore(ctx, cfg)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.redis.Close())
+		s.redis.Close()
+		return nil, err
 	}
 	gate.Redis, gate.Deployment = s.redis, s.Store.Deployment
 	s.Gate = lua.NewGate(*gate)
@@ -91,4 +91,7 @@ func readRoots(flag, file string) (*x509.CertPool, error) {
 }
 
 // Close closes both.
-func (s *Servers) Close() error { return errors.Join(s.redis.Close(), s.Store.Close()) }
+func (s *Servers) Close() {
+	s.redis.Close()
+	s.Store.Close()
+}

@@ -11,7 +11,7 @@ import (
 )
 
 // Write runs Kafka writers, without the API, until ctx ends.
-func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) (err error) {
+func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) error {
 	if cfg.Servers.embedded() {
 		return errors.New("coupond write needs --redis and --mysql: an embedded store has only one process")
 	}
@@ -22,7 +22,7 @@ func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, servers.Close()) }()
+	defer servers.Close()
 
 	topic := cfg.Kafka.For(servers.Store.Deployment)
 	w := writer.New(servers.Store, servers.Gate, metrics.New(metrics.Sources{}), log)

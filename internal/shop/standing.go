@@ -125,12 +125,14 @@ func (s *Shop) Stats(ctx context.Context, c *issuance.Coupon) (stats issuance.St
 	if stats.Claims, err = s.Gate.Tally(ctx, c); err != nil {
 		return stats, err
 	}
-	if !c.Freed {
-		if gate, err := s.inspect(ctx, c); err == nil {
-			stats.Standing = issuance.Standing{Coupon: c, Issued: gate.Count, Now: gate.Now}
-			stats.Backlog, stats.OldestUnwritten = gate.Backlog, gate.OldestAt
-			return stats, nil
-		}
+	gate, err := s.Gate.Inspect(ctx, c)
+	if err != nil {
+		return stats, readFailed(err)
+	}
+	stats.Backlog, stats.OldestUnwritten = gate.Backlog, gate.OldestAt
+	if gate.Open {
+		stats.Standing = issuance.Standing{Coupon: c, Issued: gate.Count, Now: gate.Now}
+		return stats, nil
 	}
 	stats.Standing, err = s.Standing(ctx, c)
 	return stats, err

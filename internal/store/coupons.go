@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 
 	"github.com/jmoiron/sqlx"
 
@@ -78,9 +80,9 @@ func (s *Store) Find(ctx context.Context, ref string) (Coupon, error) {
 	return queryCoupon(ctx, s.reads, "WHERE coupon_key = ?", ref)
 }
 
-// Coupons returns a page of coupons by ID.
+// Coupons returns a page of coupons, newest first.
 func (s *Store) Coupons(ctx context.Context, cursor issuance.Cursor) (issuance.Page[Coupon], error) {
-	coupons, err := queryCoupons(ctx, s.reads, "WHERE id > ? ORDER BY id LIMIT ?", cursor.After, cursor.Limit+1)
+	coupons, err := queryCoupons(ctx, s.reads, "WHERE id < ? ORDER BY id DESC LIMIT ?", cmp.Or(cursor.After, math.MaxInt64), cursor.Limit+1)
 	return page(coupons, cursor, func(c Coupon) int64 { return c.ID }), err
 }
 
@@ -185,8 +187,12 @@ func difference(before, after issuance.Terms) (json.RawMessage, error) {
 		if err != nil {
 			return nil, err
 		}
+		// "None" reads as it does in the API.
 		if terms.Key == "" {
 			sides[i]["key"] = json.RawMessage("null")
+		}
+		if len(terms.Metadata) == 0 {
+			sides[i]["metadata"] = json.RawMessage("{}")
 		}
 		if terms.ValidityDays == 0 {
 			sides[i]["validity_days"] = json.RawMessage("null")

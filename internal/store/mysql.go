@@ -49,7 +49,8 @@ func OpenMySQL(ctx context.Context, dsn string, roots *x509.CertPool) (*Store, e
 	}
 	s := &Store{dialect: mysqlDialect}
 	if err := s.connect(ctx, cfg); err != nil {
-		return nil, errors.Join(fmt.Errorf("mysql at %s: %w", cfg.Addr, err), s.Close())
+		s.Close()
+		return nil, fmt.Errorf("mysql at %s: %w", cfg.Addr, err)
 	}
 	return s, nil
 }

@@ -35,7 +35,8 @@ var sqliteDialect = dialect{
 func OpenFolder(ctx context.Context, folder string) (*Store, error) {
 	s := &Store{dialect: sqliteDialect}
 	if err := s.openFolder(ctx, folder); err != nil {
-		return nil, errors.Join(fmt.Errorf("--data %s: %w", folder, err), s.Close())
+		s.Close()
+		return nil, fmt.Errorf("--data %s: %w", folder, err)
 	}
 	return s, nil
 }

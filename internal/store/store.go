@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"embed"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -132,10 +131,10 @@ func affect(ctx context.Context, db sqlx.ExecerContext, query string, args ...an
 	return result.RowsAffected()
 }
 
-// Close closes the database.
-func (s *Store) Close() (err error) {
+// Close closes the database. Every commit is durable already, so it cannot fail in
+// a way that matters.
+func (s *Store) Close() {
 	for _, c := range s.closers {
-		err = errors.Join(err, c.Close())
+		_ = c.Close()
 	}
-	return err
 }

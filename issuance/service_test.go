@@ -1,0 +1,226 @@
+package issuance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// rig is a service between a gate that lets every new user win, and a queue and a
+// store that the test moves by hand. Tests run in a synctest bubble, on its clock.
+type rig struct {
+	*Service
+	permits atomic.Int64
+	lapsed  bool
+	durable bool
+	// before runs ahead of each gate call, and may fail it.
+	before func(context.Context, Call) error
+	write  func(context.Context, []*Entry) ([]Fate, error)
+
+	mu      sync.Mutex
+	calls   [][]string
+	serials map[string]int64
+	dones   []func(bool)
+}
+
+func newRig(capacity int) *rig {
+	r := &rig{durable: true, serials: map[string]int64{}, before: func(context.Context, Call) error { return nil }}
+	r.Service = NewService(Config{
+		Gate: r, Queue: r, Writer: r, Capacity: capacity, Alarm: func(int64) {}, Observe: func(int64, []Outcome, error) {},
+		Permit: func(id int64) Permit {
+			r.permits.Add(1)
+			return Permit{Coupon: &Coupon{ID: id}, MayWin: !r.lapsed, Return: func() { r.permits.Add(-1) }}
+		},
+	})
+	return r
+}
+
+func (r *rig) Decide(ctx context.Context, call Call) (Verdict, error) {
+	if err := r.before(ctx, call); err != nil {
+		return Verdict{}, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.calls = append(r.calls, slices.Clone(call.Users))
+	v := Verdict{Refusal: QueueFull, Durable: r.durable, Epoch: 1}
+	winners := &Entry{FirstSerial: int64(len(r.serials)) + 1}
+	for i, user := range call.Users {
+		if serial, ok := r.serials[user]; ok {
+			v.Held = append(v.Held, Held{Index: i, Issuance: Issuance{UserID: user, Serial: serial}, Pending: true})
+		} else if len(winners.Users) < call.Slots {
+			r.serials[user] = int64(len(r.serials)) + 1
+			winners.Users, v.Winners = append(winners.Users, user), winners
+		}
+	}
+	return v, nil
+}
+
+func (r *rig) Put(_ *Entry, done func(bool)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.dones = append(r.dones, done)
+}
+
+func (r *rig) Run(context.Context) error { return nil }
+
+func (r *rig) Write(ctx context.Context, entries []*Entry) ([]Fate, error) {
+	return r.write(ctx, entries)
+}
+
+func (r *rig) emptyQueue(stored bool) {
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, done := range r.dones {
+		done(stored)
+	}
+	r.dones = nil
+}
+
+// claim starts a claim, and returns once it can go no further for now.
+func (r *rig) claim(couponID int64, user string) <-chan Outcome {
+	answer := make(chan Outcome, 1)
+	go func() { answer <- r.Claim(couponID, user, false) }()
+	synctest.Wait()
+	return answer
+}
+
+func users(n int) (ids []string) {
+	for i := range n {
+		ids = append(ids, fmt.Sprint("u", i))
+	}
+	return ids
+}
+
+func TestClaimsThatArriveDuringACallGoTogetherInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, hold := newRig(10_000), make(chan struct{})
+		r.before = func(_ context.Context, call Call) error {
+			if call.Users[0] == "first" {
+				<-hold
+			}
+			return nil
+		}
+		r.claim(1, "first")
+		ids := users(MaxBatch + 3)
+		for _, user := range ids {
+			r.claim(1, user)
+		}
+		assert.Equal(t, Issued, (<-r.claim(2, "other")).Code, "another coupon does not wait")
+
+		close(hold)
+		synctest.Wait()
+		assert.Equal(t, [][]string{{"other"}, {"first"}, ids[:MaxBatch], ids[MaxBatch:]}, r.calls)
+	})
+}
+
+func TestAFullQueueTakesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(2)
+		var codes []Code
+		for _, outcome := range r.ClaimMany(1, []string{"a", "a", "b", "c", "b"}) {
+			codes = append(codes, outcome.Code)
+		}
+		assert.Equal(t, []Code{Issued, AlreadyIssued, Issued, QueueFull, AlreadyIssued}, codes)
+		assert.Equal(t, QueueFull, r.Claim(1, "c", false).Code)
+		assert.Equal(t, AlreadyIssued, r.Claim(1, "a", false).Code)
+
+		r.emptyQueue(true)
+		assert.Equal(t, int64(3), r.Claim(1, "c", false).Issuance.Serial)
+	})
+}
+
+func TestClaimManyAnswersInOrderAcrossBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ids := users(1000)
+		for i, outcome := range newRig(1000).ClaimMany(1, ids) {
+			require.Equal(t, Issuance{UserID: ids[i], Serial: int64(i + 1)}, outcome.Issuance)
+		}
+	})
+}
+
+func TestAFailedCallGivesBackItsSlotsAndPermit(t *testing.T) {
+	for err, want := range map[error]Code{errors.New("refused"): Unavailable, Unknown(errors.New("lost")): OutcomeUnknown} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(1)
+			r.before = func(context.Context, Call) error { return err }
+			assert.Equal(t, want, r.Claim(1, "a", false).Code)
+			synctest.Wait()
+			assert.Zero(t, r.Queued())
+			assert.Zero(t, r.permits.Load())
+		})
+	}
+}
+
+func TestAPermitLastsUntilTheWinnersAreHandedOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(1)
+		require.Equal(t, Issued, (<-r.claim(1, "a")).Code)
+		assert.Equal(t, int64(1), r.permits.Load())
+		r.emptyQueue(true)
+		assert.Zero(t, r.permits.Load())
+	})
+}
+
+func TestALapsedInstanceMakesNoWinners(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(10)
+		r.lapsed = true
+		assert.Equal(t, Unavailable, r.Claim(1, "a", false).Code)
+		assert.Empty(t, r.serials)
+	})
+}
+
+func TestEveryClaimIsAnsweredInTimeWhileTheGateIsSilent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(10)
+		r.before = func(ctx context.Context, _ Call) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		var wg sync.WaitGroup
+		for _, user := range users(50) {
+			wg.Go(func() {
+				began := time.Now()
+				r.Claim(1, user, false)
+				assert.LessOrEqual(t, time.Since(began), AnswerWithin)
+			})
+			time.Sleep(170 * time.Millisecond)
+		}
+		wg.Wait()
+	})
+}
+
+func TestWhatRedisDoesNotHoldFirmlyIsShownOnlyOnceStored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(10)
+		r.durable = false
+		r.write = func(ctx context.Context, _ []*Entry) ([]Fate, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+		assert.Equal(t, Outcome{Code: OutcomeUnknown}, r.Claim(1, "a", false), "the store is down")
+		assert.Equal(t, Outcome{Code: OutcomeUnknown}, r.Claim(1, "a", false), "and a repeat is no way round")
+
+		answer := r.claim(1, "b")
+		require.Empty(t, answer)
+		r.emptyQueue(true)
+		assert.Equal(t, Issued, (<-answer).Code)
+
+		for fate, want := range map[Fate]Code{Stored: Issued, Parked: OutcomeUnknown} {
+			r.write = func(context.Context, []*Entry) ([]Fate, error) { return []Fate{fate}, nil }
+			answer = r.claim(1, fmt.Sprint("through Kafka", fate))
+			r.emptyQueue(false)
+			assert.Equal(t, want, (<-answer).Code)
+		}
+	})
+}
