@@ -1,0 +1,114 @@
+package chaos
+
+import (
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// losses are the faults in which Redis goes backwards, or the gate moves.
+var losses = []fault{
+	{name: "redis-flushed", on: everyTopology, play: func(d *drop) { d.amidQueuedWins(d.flush) }},
+	{name: "state-key-deleted", on: everyTopology, play: deleting("state")},
+	{name: "holders-key-deleted", on: everyTopology, play: deleting("holders")},
+	{name: "ledger-key-deleted", on: everyTopology, play: deleting("ledger")},
+	{name: "backlogged-key-deleted", on: everyTopology, play: deleting("backlogged")},
+	{name: "old-snapshot-restored", on: single, play: restoreSnapshot},
+	{name: "sentinel-split-to-lagging-replica", on: []topology{sentinel}, splits: true, play: splitSentinel},
+	{name: "sentinel-failover-and-back", on: []topology{sentinel}, play: failOverAndBack},
+	{name: "cluster-failover", on: []topology{cluster}, play: failOverCluster},
+	{name: "cluster-slot-migrated", on: []topology{cluster}, play: migrateSlot},
+	{name: "fresh-database-on-old-redis", on: everyTopology, play: deployAfresh},
+}
+
+func deleting(name string) func(*drop) {
+	return func(d *drop) { d.amidQueuedWins(func() { d.deleteKey(name) }) }
+}
+
+func (d *drop) deleteKey(name string) {
+	key := d.keys + name
+	if name == "backlogged" {
+		tag, _, _ := strings.Cut(d.keys, "}")
+		key = tag + "}:" + name
+	}
+	deleted, err := d.primary().Client().Del(d.ctx(), key).Result()
+	d.must(err)
+	require.EqualValues(d.t, 1, deleted, "there was no %s", key)
+}
+
+func restoreSnapshot(d *drop) {
+	snapshot, err := d.redis.Snapshot(d.ctx())
+	d.must(err)
+	d.restock()
+	d.amidQueuedWins(func() { d.must(d.redis.RestartFrom(snapshot)) })
+}
+
+// splitSentinel leaves the victim on the old primary, which goes on taking writes.
+func splitSentinel(d *drop) {
+	replicas, err := d.sentinel.Replicas(d.ctx())
+	d.must(err)
+	lagging := pick(d.dice, replicas...)
+	d.must(lagging.Lag(d.ctx()))
+	d.restock()
+	split := func() { d.must(d.sentinel.Split(d.ctx(), lagging)) }
+	if pick(d.dice, true, false) {
+		d.amidQueuedWins(split)
+	} else {
+		d.strike()
+		split()
+	}
+	time.Sleep(3 * time.Second)
+	d.must(d.regroup(d.ctx()))
+}
+
+// failOverAndBack keeps the store away throughout, so that no recovery comes in
+// between, and the gate returns to the process that verified it.
+func failOverAndBack(d *drop) {
+	first := d.primary()
+	replicas, err := d.sentinel.Replicas(d.ctx())
+	d.must(err)
+	second := pick(d.dice, replicas...)
+	d.must(second.Lag(d.ctx()))
+	d.restock()
+	d.amidQueuedWins(func() {
+		d.must(d.sentinel.Failover(d.ctx(), second))
+		d.must(d.regroup(d.ctx()))
+		d.must(d.sentinel.Failover(d.ctx(), first))
+	})
+	d.must(d.regroup(d.ctx()))
+}
+
+func failOverCluster(d *drop) {
+	replica, err := d.cluster.Replica(d.ctx(), d.keys)
+	d.must(err)
+	d.amidQueuedWins(func() {
+		d.must(replica.Lag(d.ctx()))
+		time.Sleep(straggle / 2)
+		d.must(d.cluster.Failover(d.ctx(), d.keys))
+	})
+	d.must(d.regroup(d.ctx()))
+}
+
+func migrateSlot(d *drop) {
+	d.queueWins(d.fleet...)
+	d.strike()
+	d.must(d.cluster.MigrateSlot(d.ctx(), d.keys, func() {
+		d.reconnect(d.fleet...)
+		d.awaitTrouble()
+		time.Sleep(straggle)
+	}))
+	d.must(d.regroup(d.ctx()))
+}
+
+// deployAfresh runs a whole drop on a new database, with the same coupon ID and the
+// same users, beside the one in progress. Each must keep the promises by itself.
+func deployAfresh(d *drop) {
+	d.strike()
+	fresh := openDrop(d.t, d.schedule, d.servers, d.binary)
+	require.Equal(d.t, d.coupon, fresh.coupon)
+	requireNone(d.t, fresh.finish())
+	for _, in := range fresh.fleet {
+		in.kill()
+	}
+}

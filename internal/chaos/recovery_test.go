@@ -1,0 +1,76 @@
+package chaos
+
+import "github.com/stretchr/testify/assert"
+
+var (
+	gateClosed  = point{script: "close", carriedOut: true}
+	epochRaised = point{sql: sqlSaveCoupon, carriedOut: true}
+	// The first call of the script empties the duplicate set, and the second fills it.
+	reloading = []point{gateClosed, {script: "load", carriedOut: true}, {script: "load"}}
+)
+
+// recoverySteps are the places at which a recovering instance can be caught.
+var recoverySteps = []struct {
+	name   string
+	points []point
+	// needsLedger has the recovery set off by something milder than a flush.
+	needsLedger bool
+}{
+	{name: "1-closing", points: []point{gateClosed}},
+	{name: "2-raising-epoch", points: []point{gateClosed, epochRaised}},
+	{name: "3-waiting", points: []point{gateClosed, epochRaised, {sql: sqlCommit, carriedOut: true}, {sql: sqlReadPeers}}},
+	{name: "4-writing-ledger", points: []point{gateClosed, {script: "ledger", carriedOut: true}}, needsLedger: true},
+	{name: "5-sealing", points: []point{gateClosed, {sql: sqlReadLastWin, carriedOut: true}}},
+	{name: "5-reloading", points: reloading},
+	{name: "5-opening", points: []point{gateClosed, {script: "open"}}},
+}
+
+// recoveryFaults are those that strike a recovery in progress.
+func recoveryFaults() []fault {
+	all := []fault{{name: "flushed-again-during-reload", on: single, play: func(d *drop) {
+		d.catchRecovering(reloading, d.flush, d.flusher())
+	}}}
+	for _, step := range recoverySteps {
+		catch := func(d *drop, act func(*instance)) {
+			cause := d.flush
+			if step.needsLedger {
+				cause = func() { d.deleteKey("state") }
+			}
+			d.catchRecovering(step.points, cause, act)
+		}
+		all = append(all,
+			fault{name: "recoverer-paused-at-" + step.name, on: single, play: func(d *drop) { catch(d, freezeOnTheSpot) }},
+			fault{name: "recoverer-killed-at-" + step.name, on: single, play: func(d *drop) {
+				catch(d, (*instance).kill)
+				d.revive(d.victim)
+			}},
+		)
+	}
+	return all
+}
+
+// catchRecovering has the victim recover the gate, by keeping the others from Redis
+// until it is caught. Only they have wins queued: a win that Redis loses along with
+// the one instance that knows of it is outside the promises.
+func (d *drop) catchRecovering(at []point, cause func(), act func(*instance)) {
+	d.victim.unlisted.Store(true)
+	d.await("the victim's claims to end", func() bool { return d.victim.inFlight.Load() == 0 })
+	d.drain()
+	d.queueWins(d.others...)
+	d.strike()
+	sprung := d.trap([]*instance{d.victim}, at, func(victim *instance) {
+		for _, in := range d.others {
+			assert.NoError(d.t, in.toRedis.Heal())
+		}
+		act(victim)
+	})
+	for _, in := range d.others {
+		in.toRedis.Sever()
+	}
+	cause()
+	d.victim.unlisted.Store(false)
+	for _, in := range d.others {
+		d.must(in.toStore.Heal())
+	}
+	sprung()
+}

@@ -1,0 +1,119 @@
+package chaos
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+)
+
+// episode is one fault as its users saw it.
+type episode struct {
+	fault string
+	// answers are those from the strike until the ledger had drained.
+	answers []Answer
+	// resumed is the time from the heal until every instance had given a true answer.
+	resumed time.Duration
+}
+
+// codes counts claims by the code of their answer.
+type codes map[string]int
+
+func tally(answers []Answer) codes {
+	c := codes{}
+	c.add(answers)
+	return c
+}
+
+func (c codes) add(answers []Answer) {
+	for _, a := range answers {
+		if !a.Lookup {
+			c[a.Code]++
+		}
+	}
+}
+
+// String has the commonest first.
+func (c codes) String() string {
+	names := slices.SortedFunc(maps.Keys(c), func(a, b string) int { return cmp.Or(c[b]-c[a], cmp.Compare(a, b)) })
+	for i, name := range names {
+		names[i] = fmt.Sprintf("%s %d", name, c[name])
+	}
+	return strings.Join(names, ", ")
+}
+
+// summary adds up the schedules of a run.
+type summary struct {
+	mu          sync.Mutex
+	schedules   int
+	failed      []string
+	deployments codes
+	claims      codes
+	slowest     Answer
+	slowestIn   schedule
+	seen        map[string]codes
+	resumed     map[string][]time.Duration
+}
+
+func newSummary() *summary {
+	return &summary{deployments: codes{}, claims: codes{}, seen: map[string]codes{}, resumed: map[string][]time.Duration{}}
+}
+
+func (s *summary) count(played schedule, failed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.schedules++
+	s.deployments[string(played.topology)]++
+	s.deployments[played.queue]++
+	if failed {
+		s.failed = append(s.failed, played.String())
+	}
+}
+
+func (s *summary) add(d *drop) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.claims.add(d.answers)
+	for _, a := range d.answers {
+		if a.Running && !a.Lookup && a.took() > s.slowest.took() {
+			s.slowest, s.slowestIn = a, d.schedule
+		}
+	}
+	for _, e := range d.episodes {
+		if s.seen[e.fault] == nil {
+			s.seen[e.fault] = codes{}
+		}
+		s.seen[e.fault].add(e.answers)
+		s.resumed[e.fault] = append(s.resumed[e.fault], e.resumed)
+	}
+}
+
+func (s *summary) String() string {
+	var out strings.Builder
+	claims := 0
+	for _, n := range s.claims {
+		claims += n
+	}
+	fmt.Fprintf(&out, "\n%d schedules, %d failed (%v)\n", s.schedules, len(s.failed), s.deployments)
+	for _, failed := range s.failed {
+		fmt.Fprintf(&out, "  FAILED %s\n", failed)
+	}
+	fmt.Fprintf(&out, "%d claims (%v)\n", claims, s.claims)
+	fmt.Fprintf(&out, "slowest answer of a running instance: %v in %v\n", s.slowest, s.slowestIn)
+	fmt.Fprintln(&out, "median and worst run from the heal until every instance has given a true answer")
+
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "fault\ttimes\tmedian\tworst\tclaims from the strike until the ledger had drained")
+	for _, f := range faults {
+		if times := slices.Sorted(slices.Values(s.resumed[f.name])); len(times) > 0 {
+			fmt.Fprintf(table, "%s\t%d\t%.2f s\t%.2f s\t%v\n",
+				f.name, len(times), times[len(times)/2].Seconds(), slices.Max(times).Seconds(), s.seen[f.name])
+		}
+	}
+	_ = table.Flush() // a strings.Builder does not fail
+	return out.String()
+}
