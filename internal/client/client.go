@@ -166,3 +166,10 @@ func send[Out, In any](ctx context.Context, c *Client, r Request, in In) (out Ou
 	}
 	return call[Out](ctx, c, r)
 }
+
+// Through returns a client whose requests pass through a wrapper of c's transport.
+func (c *Client) Through(wrap func(http.RoundTripper) http.RoundTripper) *Client {
+	other, via := *c, *c.http
+	via.Transport, other.http = wrap(via.Transport), &via
+	return &other
+}
