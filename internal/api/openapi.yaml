@@ -222,7 +222,7 @@ paths:
     get:
       tags: [operator]
       operationId: listCoupons
-      summary: List the coupons
+      summary: List the coupons, newest first
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
