@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
 )
 
 // batch is the requests that share one gate call.
@@ -17,6 +18,9 @@ type batch struct {
 
 // decide is the path of a claim: slots, gate, queue, answer.
 func (s *Service) decide(key laneKey, requests []*request) {
+	if requests = s.shed(key, requests); len(requests) == 0 {
+		return
+	}
 	b := &batch{requests: slices.Clone(requests), users: make([]string, 0, len(requests))}
 	for _, r := range requests {
 		b.users = append(b.users, r.users...)
@@ -55,6 +59,19 @@ func (s *Service) decide(key laneKey, requests []*request) {
 	}()
 }
 
+// shed refuses the requests that have waited too long to leave a call its time. In
+// an overload, sending them anyway would turn every answer into OUTCOME_UNKNOWN.
+func (s *Service) shed(key laneKey, requests []*request) []*request {
+	for len(requests) > 0 && time.Since(requests[0].arrived) > AnswerWithin/2 {
+		r := requests[0]
+		s.waiting.release(len(r.users))
+		s.turnAway(key, r)
+		r.answered.Done()
+		requests = requests[1:]
+	}
+	return requests
+}
+
 // handOn queues the winners, who keep their slots and the permit until the
 // backend has them. The channel then tells whether their rows are committed.
 func (s *Service) handOn(b *batch, winners *Entry) <-chan bool {
@@ -75,11 +92,13 @@ func (s *Service) handOn(b *batch, winners *Entry) <-chan bool {
 // show, and reports whether it does.
 func (s *Service) commit(ctx context.Context, b *batch, v *Verdict, handedOn <-chan bool) bool {
 	var unsure []*Entry
-	if v.Winners != nil {
+	if v.Winners != nil && s.cfg.Forwards {
+		unsure = append(unsure, v.Winners)
+	} else if v.Winners != nil {
 		select {
 		case stored := <-handedOn:
 			if !stored {
-				unsure = append(unsure, v.Winners)
+				return false
 			}
 		case <-ctx.Done():
 			return false
@@ -153,10 +172,4 @@ func (v *Verdict) outcomes(claims int, safe bool) []Outcome {
 		}
 	}
 	return outcomes
-}
-
-func refuseAll(outcomes []Outcome, code Code) {
-	for i := range outcomes {
-		outcomes[i] = Outcome{Code: code}
-	}
 }

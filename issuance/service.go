@@ -41,6 +41,9 @@ type Config struct {
 	Gate   Gate
 	Queue  Queue
 	Writer Writer
+	// Forwards says that the queue is done with an entry before its rows exist, so
+	// an answer that needs the rows does not wait for it.
+	Forwards bool
 	// Capacity is the number of queue slots, in issuances.
 	Capacity int
 	// Permit is asked before each gate call, and must not block.
@@ -122,13 +125,19 @@ func (s *Service) ClaimMany(couponID int64, users []string) []Outcome {
 func (s *Service) submit(key laneKey, r *request) {
 	if got := s.waiting.reserve(len(r.users)); got < len(r.users) {
 		s.waiting.release(got)
-		refuseAll(r.outcomes, Unavailable)
-		s.cfg.Observe(key.couponID, r.outcomes, nil)
+		s.turnAway(key, r)
 		return
 	}
 	r.arrived = time.Now()
 	r.answered.Add(1)
 	s.batcher.Add(key, r)
+}
+
+func (s *Service) turnAway(key laneKey, r *request) {
+	for i := range r.outcomes {
+		r.outcomes[i] = Outcome{Code: Unavailable}
+	}
+	s.cfg.Observe(key.couponID, r.outcomes, nil)
 }
 
 // Queued returns the number of queue slots in use.

@@ -200,6 +200,35 @@ func TestEveryClaimIsAnsweredInTimeWhileTheGateIsSilent(t *testing.T) {
 	})
 }
 
+func TestAnOverloadIsShedAndLeavesNoOutcomeUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(1_000_000)
+		r.before = func(ctx context.Context, _ Call) error {
+			time.Sleep(100 * time.Millisecond)
+			if ctx.Err() != nil {
+				return Unknown(ctx.Err())
+			}
+			return nil
+		}
+		var mu sync.Mutex
+		var wg sync.WaitGroup
+		codes, ids := map[Code]int{}, users(MaxBatch)
+		for range 100 { // twice as fast as the gate
+			wg.Go(func() {
+				code := r.ClaimMany(1, ids)[0].Code
+				mu.Lock()
+				defer mu.Unlock()
+				codes[code]++
+			})
+			time.Sleep(50 * time.Millisecond)
+		}
+		wg.Wait()
+		assert.Zero(t, codes[OutcomeUnknown])
+		assert.Greater(t, codes[AlreadyIssued], 50)
+		assert.Positive(t, codes[Unavailable])
+	})
+}
+
 func TestWhatRedisDoesNotHoldFirmlyIsShownOnlyOnceStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(10)
@@ -216,11 +245,14 @@ func TestWhatRedisDoesNotHoldFirmlyIsShownOnlyOnceStored(t *testing.T) {
 		r.emptyQueue(true)
 		assert.Equal(t, Issued, (<-answer).Code)
 
+		answer = r.claim(1, "parked")
+		r.emptyQueue(false)
+		assert.Equal(t, OutcomeUnknown, (<-answer).Code)
+
+		r.cfg.Forwards = true
 		for fate, want := range map[Fate]Code{Stored: Issued, Parked: OutcomeUnknown} {
 			r.write = func(context.Context, []*Entry) ([]Fate, error) { return []Fate{fate}, nil }
-			answer = r.claim(1, fmt.Sprint("through Kafka", fate))
-			r.emptyQueue(false)
-			assert.Equal(t, want, (<-answer).Code)
+			assert.Equal(t, want, r.Claim(1, fmt.Sprint("while Kafka is down", fate), false).Code)
 		}
 	})
 }

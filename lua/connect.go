@@ -22,6 +22,9 @@ const (
 	dialTimeout = time.Second
 	// ioTimeout ends a wait on a silent Redis in time to answer the claims behind it.
 	ioTimeout = 2 * time.Second
+	// sentinelTimeout lets a dial give up on a silent Sentinel and still ask the
+	// others; go-redis stays with one whose silence uses up the dial's whole time.
+	sentinelTimeout = 300 * time.Millisecond
 )
 
 // Every failure comes back as an error, so go-redis's own log would only repeat
@@ -61,7 +64,12 @@ func Connect(rawURL string, roots *x509.CertPool) (*Redis, error) {
 		return nil, err
 	}
 	r := &Redis{Topology: topology, Addr: strings.Join(options.Addrs, ",")}
-	r.client = redis.NewUniversalClient(harden(options))
+	if harden(options); topology == Sentinel {
+		options.ReadTimeout = sentinelTimeout
+		r.client = redis.NewFailoverClient(options.Failover()).WithTimeout(ioTimeout)
+	} else {
+		r.client = redis.NewUniversalClient(options)
+	}
 	return r, nil
 }
 
@@ -161,15 +169,25 @@ func (r *Redis) primary(ctx context.Context, key string) (*redis.Client, error) 
 	return nil, fmt.Errorf("redis: unexpected client %T", r.client)
 }
 
+// eachPrimary visits the servers that hold keys. It finds them by sample keys,
+// because a cluster also lists as primaries those that are dead or have no slots.
 func (r *Redis) eachPrimary(ctx context.Context, visit func(context.Context, *redis.Client) error) error {
-	if cluster, ok := r.client.(*redis.ClusterClient); ok {
-		return cluster.ForEachMaster(ctx, visit)
+	samples := 1
+	if r.Topology == Cluster {
+		samples = 8 * clusterTags
 	}
-	client, err := r.primary(ctx, "")
-	if err != nil {
-		return err
+	visited := map[*redis.Client]bool{}
+	for sample := range samples {
+		client, err := r.primary(ctx, strconv.Itoa(sample))
+		if err == nil && !visited[client] {
+			visited[client], err = true, visit(ctx, client)
+		}
+		if err != nil {
+			r.rediscover(ctx)
+			return err
+		}
 	}
-	return visit(ctx, client)
+	return nil
 }
 
 // rediscover has a cluster's client find out again which server holds what.

@@ -85,7 +85,9 @@ func (r *Redis) checkServer(ctx context.Context, c *redis.Client, level Durabili
 	case AOF:
 		return checkFsync(ctx, c)
 	case Replica:
-		if online := strings.Count(info, "state=online"); online < minReplicas {
+		// Under Sentinel or Cluster a missing replica is what a failover leaves, and
+		// an instance must be able to start then. Its answers wait for the store.
+		if online := onlineReplicas(info); online < minReplicas && r.Topology == Single {
 			return fmt.Errorf("%w: %d online, and --durability=replica needs --min-replicas=%d; add one, or pass --durability=commit",
 				errFewReplicas, online, minReplicas)
 		}
@@ -112,6 +114,8 @@ func checkFsync(ctx context.Context, c redis.Cmdable) error {
 	}
 	return nil
 }
+
+func onlineReplicas(info string) int { return strings.Count(info, "state=online") }
 
 // infoField returns one value from the text of INFO.
 func infoField(info, name string) string {

@@ -37,14 +37,14 @@ var refusedWhole = []string{
 // read takes in the result of the errand's command.
 func (e *errand) read(cmd *redis.Cmd) {
 	value, err := cmd.Result()
+	list, isList := value.([]any)
+	// go-redis copies a connection's error onto the whole pipeline, and a reply that
+	// did arrive is the truth. One that was cut short is a nil list.
 	switch {
-	// go-redis may copy one command's error onto the rest of its pipeline, and a
-	// reply that did arrive is the truth.
-	case err == nil || value != nil:
-		var isList bool
-		if e.reply.values, isList = value.([]any); !isList {
-			e.reply.values = []any{value}
-		}
+	case isList && list != nil:
+		e.reply.values = list
+	case err == nil:
+		e.reply.values = []any{value}
 	case slices.ContainsFunc(refusedWhole, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }):
 		e.err = fmt.Errorf("redis: %w", err)
 	default:

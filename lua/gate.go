@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
 
 	"coupond/issuance"
 )
@@ -107,10 +110,14 @@ func (g *Gate) ask(ctx context.Context, script *redis.Script, c *issuance.Coupon
 // carry takes one pipeline to a server, and drops the link after any error, so
 // that the next is to wherever the primary is now.
 func (g *Gate) carry(client *redis.Client, errands []*errand) {
+	// While a server is silent, those that were given up must not each cost a timeout.
+	if errands = slices.DeleteFunc(errands, func(e *errand) bool { return e.taken.Load() }); len(errands) == 0 {
+		return
+	}
 	g.mu.Lock()
 	l := g.links[client]
 	if l == nil {
-		l = &link{conn: client.EphemeralConn(), cfg: &g.cfg}
+		l = &link{conn: client.EphemeralConn(), cfg: &g.cfg, shortfall: rate.Sometimes{Interval: time.Minute}}
 		g.links[client] = l
 	}
 	g.mu.Unlock()

@@ -1,12 +1,14 @@
 package lua
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -142,6 +144,33 @@ func TestALostReplyIsUnknownAndTheCallIsNotSentAgain(t *testing.T) {
 	require.Len(t, v.Held, 1)
 	assert.True(t, v.Held[0].Pending)
 	assert.Len(t, ledgerOf(t, g, c), 2)
+}
+
+func TestAReplyThatIsCutShortIsAnError(t *testing.T) {
+	client := redis.NewClient(harden(&redis.UniversalOptions{Dialer: func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		go func() {
+			defer far.Close()
+			for _, reply := range []string{"-ERR unknown command\r\n", "*4\r\n$3\r\n1-1\r\n"} { // to HELLO, then to the script
+				_, _ = far.Read(make([]byte, 1024))
+				_, _ = far.Write([]byte(reply))
+			}
+		}()
+		return near, nil
+	}}).Simple())
+	defer client.Close()
+	var e errand
+	e.read(ledgerScript.EvalSha(t.Context(), client, nil))
+	assert.Equal(t, issuance.OutcomeUnknown, issuance.CodeOf(e.err))
+}
+
+func TestAClusterIsUsableWhileADeposedPrimaryIsDown(t *testing.T) {
+	ctx, cluster := t.Context(), testbed.ClusterFor(t, testbed.RedisOptions{NoFsync: true})
+	deposed, err := cluster.Primary(ctx, "any")
+	require.NoError(t, err)
+	deposed.Kill()
+	r := gateAt(t, cluster.URL(), Replica).cfg.Redis
+	assert.Eventually(t, func() bool { return r.Check(ctx, Replica, 1) == nil }, time.Minute, 100*time.Millisecond)
 }
 
 func TestARedisThatRefusesWritesTakesNothing(t *testing.T) {

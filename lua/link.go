@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -33,9 +34,11 @@ type link struct {
 
 	identity     string
 	identifiedAt time.Time
+	replicas     int
 	fsyncs       bool
 	fsyncCheckAt time.Time
 	restUntil    time.Time
+	shortfall    rate.Sometimes
 }
 
 // carry runs the errands that their callers still want. After an error the link
@@ -116,6 +119,7 @@ func (l *link) identify(ctx context.Context) error {
 	}
 	// Shortened, so that the state stays in Redis's compact encoding.
 	l.identity, l.identifiedAt = fmt.Sprintf("%.20s/%.20s", runID, replID), now
+	l.replicas = onlineReplicas(replication.Val())
 
 	if l.cfg.Durability == AOF && now.Sub(l.fsyncCheckAt).Abs() > fsyncRecheck {
 		err := checkFsync(ctx, l.conn)
@@ -135,14 +139,16 @@ func (l *link) makeDurable(ctx context.Context) bool {
 	case AOF:
 		return l.fsyncs
 	case Replica:
-		if time.Now().Before(l.restUntil) {
-			return false
+		if l.replicas >= l.cfg.MinReplicas && time.Now().After(l.restUntil) {
+			acks, err := l.conn.Do(ctx, "wait", l.cfg.MinReplicas, replicaWait.Milliseconds()).Int()
+			if err == nil && acks >= l.cfg.MinReplicas {
+				return true
+			}
+			l.restUntil = time.Now().Add(replicaRest)
 		}
-		acks, err := l.conn.Do(ctx, "wait", l.cfg.MinReplicas, replicaWait.Milliseconds()).Int()
-		if err == nil && acks >= l.cfg.MinReplicas {
-			return true
-		}
-		l.restUntil = time.Now().Add(replicaRest)
+		l.shortfall.Do(func() {
+			l.cfg.Log.Warn("answers wait for the store until Redis's replicas keep up", "online", l.replicas)
+		})
 	case Commit:
 	}
 	return false

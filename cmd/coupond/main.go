@@ -81,9 +81,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return exitTrouble
 }
 
-// withoutValues keeps a stray argument out of a parse error. It is usually a DSN
-// or a key that has lost its flag.
+// withoutValues keeps a misplaced argument out of a parse error. It is usually a
+// DSN or a key that has lost its flag.
 func withoutValues(err error) error {
+	if start, _, misplaced := strings.Cut(err.Error(), " but got "); misplaced {
+		return errors.New(start + "; if it starts with a hyphen, write --flag=VALUE")
+	}
 	rest, stray := strings.CutPrefix(err.Error(), "unexpected argument ")
 	if !stray {
 		return err

@@ -64,7 +64,7 @@ func (n *instance) build(ctx context.Context) (err error) {
 
 	counter := &shop.Shop{Gate: n.Gate, Store: n.Store, Catalog: n.catalog, Mender: n.mender, Writer: n.writer, Sweeper: n.sweeper}
 	n.claims = issuance.NewService(issuance.Config{
-		Gate: counter, Queue: n.queue, Writer: n.writer, Capacity: n.cfg.QueueCapacity,
+		Gate: counter, Queue: n.queue, Writer: n.writer, Capacity: n.cfg.QueueCapacity, Forwards: n.cfg.Queue == queueKafka,
 		Permit: n.catalog.Permit, Alarm: n.mender.Alarm, Observe: n.tallies.observe,
 	})
 	auditor := &audit.Auditor{Gate: n.Gate, Store: n.Store}

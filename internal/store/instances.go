@@ -39,15 +39,15 @@ func (s *Store) Beat(ctx context.Context, i Instance) (bool, error) {
 // Join adds an instance's row, and records the topic that it produces to, if any.
 func (s *Store) Join(ctx context.Context, i Instance, topic *Topic) error {
 	return s.transact(ctx, s.pulse, func(tx *sqlx.Tx) error {
-		var name nullable[string]
+		var name, group nullable[string]
 		if topic != nil {
-			name = null(topic.Name)
+			name, group = null(topic.Name), null(topic.Group)
 			if err := useTopic(ctx, tx, topic); err != nil {
 				return err
 			}
 		}
-		_, err := tx.ExecContext(ctx, "INSERT INTO instances (id, beats, beat_ms, seen, settled, topic) VALUES (?, 0, "+
-			s.nowMillis+", ?, ?, ?)", i.ID, i.Seen, i.Settled, name)
+		_, err := tx.ExecContext(ctx, "INSERT INTO instances (id, beats, beat_ms, seen, settled, topic, topic_group) VALUES (?, 0, "+
+			s.nowMillis+", ?, ?, ?, ?)", i.ID, i.Seen, i.Settled, name, group)
 		return err
 	})
 }
@@ -90,7 +90,7 @@ func (s *Store) Topics(ctx context.Context, unusedOnly bool) ([]Topic, error) {
 	}
 	query := "SELECT name, consumer_group, brokers, joins FROM topics"
 	if unusedOnly {
-		query += " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE topic = topics.name)"
+		query += " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE topic = topics.name AND topic_group = topics.consumer_group)"
 	}
 	err := s.reads.SelectContext(ctx, &rows, query)
 	topics := make([]Topic, len(rows))

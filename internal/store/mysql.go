@@ -102,14 +102,16 @@ func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB) error {
 		return err
 	}
 	defer conn.Close()
-	var locked bool
-	if err := conn.GetContext(ctx, &locked, "SELECT GET_LOCK(LEFT(CONCAT('coupond:', DATABASE()), 64), ?)", migrationWait); err != nil {
-		return err
-	}
-	if !locked {
-		return errors.New("another instance has been migrating for too long")
-	}
-	return s.migrate(ctx, db)
+	return s.migrate(ctx, db, func(work func() error) error {
+		var locked bool
+		if err := conn.GetContext(ctx, &locked, "SELECT GET_LOCK(LEFT(CONCAT('coupond:', DATABASE()), 64), ?)", migrationWait); err != nil {
+			return err
+		}
+		if !locked {
+			return errors.New("another instance has been migrating for too long")
+		}
+		return work()
+	})
 }
 
 // parseDSN reads the user's settings, and overrides those that correctness rests on.

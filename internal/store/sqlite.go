@@ -70,7 +70,7 @@ func (s *Store) openFolder(ctx context.Context, folder string) error {
 		s.closers = append([]io.Closer{*db}, s.closers...) // the lock goes last
 	}
 	s.batches, s.pulse = s.changes, s.changes
-	if err := s.migrate(ctx, s.changes); err != nil {
+	if err := s.migrate(ctx, s.changes, func(work func() error) error { return work() }); err != nil {
 		return err
 	}
 	// The lock proves that no earlier instance is alive.

@@ -59,8 +59,9 @@ func NewID() string {
 	return hex.EncodeToString(id[:])
 }
 
-// migrate brings the schema up to date and reads the deployment's ID.
-func (s *Store) migrate(ctx context.Context, db *sqlx.DB) error {
+// migrate brings the schema up to date and reads the deployment's ID. Alone runs
+// its argument while no other instance does, and is called only if there is work.
+func (s *Store) migrate(ctx context.Context, db *sqlx.DB, alone func(func() error) error) error {
 	files, err := fs.Sub(migrations, s.migrations)
 	if err != nil {
 		return err
@@ -69,20 +70,26 @@ func (s *Store) migrate(ctx context.Context, db *sqlx.DB) error {
 	if err != nil {
 		return err
 	}
-	current, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
+	sources := provider.ListSources()
+	known, current := sources[len(sources)-1].Version, int64(0)
+	read := func() error {
+		return db.QueryRowContext(ctx, "SELECT id, (SELECT MAX(version_id) FROM coupond_migrations) FROM deployment").Scan(&s.Deployment, &current)
 	}
-	if current > known {
-		return fmt.Errorf("the schema is at version %d, and this coupond knows only %d; upgrade it", current, known)
+	if read() != nil || current < known {
+		err = alone(func() error {
+			if _, err := provider.Up(ctx); err != nil {
+				return err
+			}
+			if _, err := db.ExecContext(ctx, "INSERT INTO deployment (singleton, id, revision) VALUES (1, ?, 0)", NewID()); err != nil && !s.isDuplicate(err) {
+				return err
+			}
+			return read()
+		})
 	}
-	if _, err := provider.Up(ctx); err != nil {
-		return err
+	if err == nil && current > known {
+		err = fmt.Errorf("the schema is at version %d, and this coupond knows only %d; upgrade it", current, known)
 	}
-	if _, err := db.ExecContext(ctx, "INSERT INTO deployment (singleton, id, revision) VALUES (1, ?, 0)", NewID()); err != nil && !s.isDuplicate(err) {
-		return err
-	}
-	return db.GetContext(ctx, &s.Deployment, "SELECT id FROM deployment")
+	return err
 }
 
 // transact runs work in a transaction. A failed commit is [issuance.OutcomeUnknown].

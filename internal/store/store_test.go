@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -62,12 +63,30 @@ func TestTheSchemaItselfRefusesToOversell(t *testing.T) {
 
 func TestANewerSchemaIsRefused(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Store) {
-		deployment := s.Deployment
-		require.NoError(t, s.migrate(t.Context(), s.changes))
+		deployment, noWork := s.Deployment, func(func() error) error { return errors.New("the lock was asked for") }
+		require.NoError(t, s.migrate(t.Context(), s.changes, noWork))
 		assert.Equal(t, deployment, s.Deployment)
 		_, err := s.changes.ExecContext(t.Context(), "INSERT INTO coupond_migrations (version_id, is_applied) VALUES (99, TRUE)")
 		require.NoError(t, err)
-		assert.ErrorContains(t, s.migrate(t.Context(), s.changes), "upgrade")
+		assert.ErrorContains(t, s.migrate(t.Context(), s.changes, noWork), "upgrade")
+	})
+}
+
+func TestATopicIsInUseOnlyWithTheGroupThatAnInstanceHas(t *testing.T) {
+	onBoth(t, func(t *testing.T, s *Store) {
+		ctx, old := t.Context(), Topic{Name: "wins", Group: "old", Brokers: []string{"a:1", "b:1"}, Joins: 1}
+		require.NoError(t, s.Join(ctx, Instance{ID: "gone"}, &old))
+		require.NoError(t, s.Leave(ctx, "gone"))
+		require.NoError(t, s.Join(ctx, Instance{ID: "here"}, &Topic{Name: "wins", Group: "new"}))
+		unused, err := s.Topics(ctx, true)
+		require.NoError(t, err)
+		require.Equal(t, []Topic{old}, unused)
+
+		require.NoError(t, s.Join(ctx, Instance{ID: "back"}, &old))
+		require.NoError(t, s.ForgetTopic(ctx, unused[0]))
+		all, err := s.Topics(ctx, false)
+		require.NoError(t, err)
+		assert.Len(t, all, 2, "a topic that was joined meanwhile is not forgotten")
 	})
 }
 

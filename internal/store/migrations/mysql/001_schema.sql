@@ -87,12 +87,13 @@ CREATE TABLE IF NOT EXISTS dead_letters (
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
 
 CREATE TABLE IF NOT EXISTS instances (
-  id      CHAR(16) NOT NULL PRIMARY KEY,
-  beats   BIGINT NOT NULL,
-  beat_ms BIGINT NOT NULL,
-  seen    BIGINT NOT NULL,
-  settled BIGINT NOT NULL,
-  topic   VARBINARY(249)
+  id          CHAR(16) NOT NULL PRIMARY KEY,
+  beats       BIGINT NOT NULL,
+  beat_ms     BIGINT NOT NULL,
+  seen        BIGINT NOT NULL,
+  settled     BIGINT NOT NULL,
+  topic       VARBINARY(249),
+  topic_group VARBINARY(255)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
 
 CREATE TABLE IF NOT EXISTS topics (

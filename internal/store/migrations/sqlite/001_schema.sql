@@ -80,12 +80,13 @@ CREATE TABLE dead_letters (
 CREATE INDEX dead_letters_by_coupon ON dead_letters (coupon_id);
 
 CREATE TABLE instances (
-  id      TEXT NOT NULL PRIMARY KEY,
-  beats   INTEGER NOT NULL,
-  beat_ms INTEGER NOT NULL,
-  seen    INTEGER NOT NULL,
-  settled INTEGER NOT NULL,
-  topic   TEXT
+  id          TEXT NOT NULL PRIMARY KEY,
+  beats       INTEGER NOT NULL,
+  beat_ms     INTEGER NOT NULL,
+  seen        INTEGER NOT NULL,
+  settled     INTEGER NOT NULL,
+  topic       TEXT,
+  topic_group TEXT
 );
 
 CREATE TABLE topics (
