@@ -105,7 +105,7 @@ func (d *drop) endure(f fault) {
 	resumedAt := d.awaitFromEach("a true answer", healedAt, Answer.isTrue)
 	d.drain()
 	d.note("drained")
-	d.episodes = append(d.episodes, episode{f.name, d.since(d.struckAt), resumedAt.Sub(healedAt)})
+	d.episodes = append(d.episodes, episode{f.name, d.struckAt, d.since(d.struckAt), resumedAt.Sub(healedAt)})
 }
 
 // strike marks the start of a fault, which must find the drop in progress.

@@ -13,11 +13,23 @@ import (
 
 // episode is one fault as its users saw it.
 type episode struct {
-	fault string
+	fault    string
+	struckAt time.Time
 	// answers are those from the strike until the ledger had drained.
 	answers []Answer
 	// resumed is the time from the heal until every instance had given a true answer.
 	resumed time.Duration
+}
+
+// longestGap returns the longest time in which no instance gave a true answer.
+func (e episode) longestGap() (gap time.Duration) {
+	last := e.struckAt
+	for _, a := range e.answers {
+		if a.isTrue() && a.Ended.After(last) {
+			gap, last = max(gap, a.Ended.Sub(last)), a.Ended
+		}
+	}
+	return gap
 }
 
 // codes counts claims by the code of their answer.
@@ -48,19 +60,22 @@ func (c codes) String() string {
 
 // summary adds up the schedules of a run.
 type summary struct {
-	mu          sync.Mutex
-	schedules   int
-	failed      []string
-	deployments codes
-	claims      codes
-	slowest     Answer
-	slowestIn   schedule
-	seen        map[string]codes
-	resumed     map[string][]time.Duration
+	mu            sync.Mutex
+	schedules     int
+	failed        []string
+	deployments   codes
+	claims        codes
+	slowest       Answer
+	slowestIn     schedule
+	seen          map[string]codes
+	resumed, gaps map[string][]time.Duration
 }
 
 func newSummary() *summary {
-	return &summary{deployments: codes{}, claims: codes{}, seen: map[string]codes{}, resumed: map[string][]time.Duration{}}
+	return &summary{
+		deployments: codes{}, claims: codes{}, seen: map[string]codes{},
+		resumed: map[string][]time.Duration{}, gaps: map[string][]time.Duration{},
+	}
 }
 
 func (s *summary) count(played schedule, failed bool) {
@@ -89,6 +104,7 @@ func (s *summary) add(d *drop) {
 		}
 		s.seen[e.fault].add(e.answers)
 		s.resumed[e.fault] = append(s.resumed[e.fault], e.resumed)
+		s.gaps[e.fault] = append(s.gaps[e.fault], e.longestGap())
 	}
 }
 
@@ -104,16 +120,21 @@ func (s *summary) String() string {
 	}
 	fmt.Fprintf(&out, "%d claims (%v)\n", claims, s.claims)
 	fmt.Fprintf(&out, "slowest answer of a running instance: %v in %v\n", s.slowest, s.slowestIn)
-	fmt.Fprintln(&out, "median and worst run from the heal until every instance has given a true answer")
+	fmt.Fprintln(&out, "resumed: from the heal until every instance has given a true answer (median / worst)")
+	fmt.Fprintln(&out, "gap: the longest time, the outage included, in which none gave one (median / worst)")
 
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "fault\ttimes\tmedian\tworst\tclaims from the strike until the ledger had drained")
+	fmt.Fprintln(table, "fault\ttimes\tresumed\tgap\tclaims from the strike until the ledger had drained")
 	for _, f := range faults {
-		if times := slices.Sorted(slices.Values(s.resumed[f.name])); len(times) > 0 {
-			fmt.Fprintf(table, "%s\t%d\t%.2f s\t%.2f s\t%v\n",
-				f.name, len(times), times[len(times)/2].Seconds(), slices.Max(times).Seconds(), s.seen[f.name])
+		if times := len(s.resumed[f.name]); times > 0 {
+			fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%v\n", f.name, times, spread(s.resumed[f.name]), spread(s.gaps[f.name]), s.seen[f.name])
 		}
 	}
 	_ = table.Flush() // a strings.Builder does not fail
 	return out.String()
+}
+
+func spread(times []time.Duration) string {
+	times = slices.Sorted(slices.Values(times))
+	return fmt.Sprintf("%.2f / %.2f s", times[len(times)/2].Seconds(), slices.Max(times).Seconds())
 }
