@@ -172,15 +172,21 @@ func TestDropOnClusterSpreadsCouponsOverShards(t *testing.T) {
 	assert.Len(t, must(a.api.Wallet(t.Context(), "collector", client.Cursor{}))(t).Items, coupons)
 	assert.Zero(t, d.run("audit", "--wait").status)
 
-	shards := 0
-	for _, slots := range must(cluster.Client().ClusterSlots(t.Context()).Result())(t) {
-		for _, node := range cluster.Nodes {
-			if node.Addr == slots.Nodes[0].Addr && len(node.Client().Keys(t.Context(), "coupond:*:holders").Val()) > 0 {
-				shards++
-			}
+	shards := map[*testbed.Redis]bool{}
+	for _, node := range cluster.Nodes {
+		for _, key := range must(node.Client().Keys(t.Context(), "coupond:*:holders").Result())(t) {
+			shards[must(cluster.Primary(t.Context(), key))(t)] = true
 		}
 	}
-	assert.Greater(t, shards, 1, "shards that hold a coupon")
+	assert.Greater(t, len(shards), 1, "shards that hold a coupon")
 
 	assert.Contains(t, d.refusal("--redis", cluster.Nodes[0].URL()), "redis+cluster://")
+}
+
+func TestRehearsalPassesOnASoundDeployment(t *testing.T) {
+	inBothModes(t, func(t *testing.T, a, _ *instance) {
+		rehearsed := run(t, "rehearse", a.URL, "--admin-key", testbed.AdminKey, "--stock", "50", "--users", "200", "--rate", "400", "--duration", "1s")
+		assert.Zero(t, rehearsed.status, "%s%s", rehearsed.stdout, rehearsed.stderr)
+		assert.Equal(t, 50, a.d.number(t, "SELECT COUNT(*) FROM issuances"))
+	})
 }

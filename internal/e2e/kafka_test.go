@@ -175,3 +175,23 @@ func TestKafkaWithSASLOverTLS(t *testing.T) {
 		})
 	}
 }
+
+func TestKafkaServesEveryKindOfDeployment(t *testing.T) {
+	t.Parallel()
+	broker := sharedBroker(t).Addr
+	t.Run("embedded", func(t *testing.T) { smallDrop(t, embed(t).serve(viaKafka(broker)...)) })
+	t.Run("commit durability", func(t *testing.T) {
+		n := deploy(t).serve(viaKafka(broker, "--durability=commit")...)
+		c := n.stock(100)
+		assert.Equal(t, tally{"ISSUED": 100}, c.rush(users(1, 100), n))
+		assert.Equal(t, 100, c.rows(t), "the rows come before the answers")
+	})
+	t.Run("a writer that starts first, with names of its own", func(t *testing.T) {
+		d := deploy(t)
+		names := []string{"--kafka-topic", d.database.Name + ".wins", "--kafka-group", d.database.Name + " writers"}
+		d.write(names...)
+		n := d.serve(viaKafka(broker, append(names, "--no-kafka-write")...)...)
+		smallDrop(t, n)
+		assertNothingSwept(t, n)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -193,5 +194,16 @@ func TestKoreanTextSurvivesEveryRoute(t *testing.T) {
 		must(b.api.Revoke(t.Context(), c.ID, longest, reason))(t)
 		assert.Equal(t, order, a.history(c, "?user_id="+url.QueryEscape(user)).Items[0].OrderID)
 		assert.Equal(t, reason, a.history(c, "?user_id="+url.QueryEscape(longest)).Items[0].Reason)
+	})
+}
+
+func TestStatsAddUpTheAnswersOfAllInstances(t *testing.T) {
+	inBothModes(t, func(t *testing.T, a, b *instance) {
+		c := a.stock(30)
+		answers := c.rush(users(1, 100), a, b)
+		require.Eventually(t, func() bool {
+			stats := decode[struct{ Claims tally }](t, b.call(http.MethodGet, c.path("/stats"), ""))
+			return maps.Equal(answers, stats.Claims)
+		}, patience, pollEvery)
 	})
 }

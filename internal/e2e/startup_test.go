@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -96,6 +97,7 @@ func TestMistakeGivesOneLineThatNamesItAndNoSecret(t *testing.T) {
 		"key set unreachable":   {[]string{"--jwks-url", "http://shop:" + secret + "@" + dead + "/keys", "--jwt-issuer=i", "--jwt-audience=a"}, "--jwks-url"},
 		"redis alone":           {[]string{"--mysql="}, "--redis and --mysql"},
 		"redis scheme":          {[]string{"--redis", "http://:" + secret + "@" + dead}, "--redis"},
+		"redis without scheme":  {[]string{"--redis", dead}, "redis://"},
 		"redis URL escape":      {[]string{"--redis", "redis://:" + secret + "%zz@" + dead}, "--redis"},
 		"redis unreachable":     {[]string{"--redis", "redis://:" + secret + "@" + dead}, "redis at " + dead},
 		"redis silent":          {[]string{"--redis", "redis://:" + secret + "@" + silent.Addr}, "redis at " + silent.Addr},
@@ -114,12 +116,22 @@ func TestMistakeGivesOneLineThatNamesItAndNoSecret(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			line := refusal(t, slices.Concat(d.flags, mistake.flags)...)
-			t.Log(line)
 			assert.Contains(t, line, mistake.names)
 			assert.NotContains(t, line, secret[:6])
 			assert.NotContains(t, line, testbed.MySQLPassword)
 		})
 	}
+}
+
+func TestInspectingCommandsMakeNoStore(t *testing.T) {
+	t.Parallel()
+	folder, d := filepath.Join(t.TempDir(), "typo"), deploy(t)
+	for _, command := range [][]string{{"audit"}, {"dead-letters", "list"}} {
+		assert.Equal(t, 2, run(t, append(command, "--data", folder)...).status, command)
+		assert.Equal(t, 2, d.run(command...).status, command)
+	}
+	assert.NoDirExists(t, folder)
+	assert.Zero(t, d.number(t, "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE()"))
 }
 
 func TestRealServersNeedAnAdminKey(t *testing.T) {
@@ -156,6 +168,30 @@ func TestEnvironmentStandsInForFlags(t *testing.T) {
 	}
 }
 
+func TestTablesHoldUTCWhateverTheZonesAround(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	n := d.attach(testbed.CoupondFor(t, testbed.CoupondOptions{
+		Args: slices.Concat(d.flags, []string{"--mysql", d.database.DSN() + "?loc=Local&time_zone=%27-08%3A00%27&clientFoundRows=true"}),
+		Env:  []string{"TZ=Asia/Seoul"},
+	}))
+	c := n.create(client.Policy{TotalQuantity: 1, ValidityDays: 36_500})
+	won := c.win(n, "winner")
+	c.requireKept(1)
+	var issued, expires time.Time
+	require.NoError(t, d.db.QueryRowContext(t.Context(), "SELECT issued_at, expires_at FROM issuances").Scan(&issued, &expires))
+	assert.Equal(t, won.IssuedAt, issued)
+	assert.Equal(t, won.ExpiresAt, expires)
+}
+
+func TestRedisAccountNeedsOnlyItsOwnKeys(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	require.NoError(t, d.redis.Client().Do(t.Context(), "ACL", "SETUSER", "shop", "on", ">secret", "~coupond:*", "+@all", "-@dangerous", "+info").Err())
+	smallDrop(t, d.serve("--redis", "redis://shop:secret@"+d.redis.Addr+"/3", "--durability=commit"))
+	assert.Empty(t, d.keys(t, "*"), "database 0 is left alone")
+}
+
 func TestTLSToRedisAndMySQL(t *testing.T) {
 	t.Parallel()
 	redis := testbed.RedisFor(t, testbed.RedisOptions{TLS: true, Password: "p@ss/word#1"})
@@ -165,6 +201,7 @@ func TestTLSToRedisAndMySQL(t *testing.T) {
 	assert.Regexp(t, `redis at .*certificate`, d.refusal("--redis-ca", mysql.CAFile, "--mysql-ca", mysql.CAFile))
 	assert.Regexp(t, `mysql at .*certificate`, d.refusal("--redis-ca", redis.CAFile, "--mysql-ca", redis.CAFile))
 	assert.Contains(t, d.refusal("--redis-ca", redis.CAFile), "mysql at")
+	assert.Contains(t, d.refusal("--redis", "redis://"+redis.Addr), "rediss")
 
 	d.flags = append(d.flags, "--redis-ca", redis.CAFile, "--mysql-ca", mysql.CAFile)
 	smallDrop(t, d.serve())
