@@ -15,7 +15,7 @@ type Batcher[K comparable, T any] struct {
 	Limit int
 	// Size returns an item's size, which must not exceed Limit.
 	Size func(T) int
-	// Handle must not keep the slice.
+	// Handle gets the slice to keep.
 	Handle func(K, []T)
 
 	mu    sync.Mutex

@@ -93,9 +93,14 @@ func harden(o *redis.UniversalOptions) *redis.UniversalOptions {
 	return o
 }
 
+var errScheme = errors.New("must start with redis://, redis+sentinel:// or redis+cluster://, or their rediss forms")
+
 func parseURL(rawURL string, roots *x509.CertPool) (Topology, *redis.UniversalOptions, error) {
 	// A list of hosts is more than net/url reads, so it is taken out first.
-	scheme, rest, _ := strings.Cut(rawURL, "://")
+	scheme, rest, hasScheme := strings.Cut(rawURL, "://")
+	if !hasScheme {
+		return "", nil, errScheme
+	}
 	end := strings.IndexAny(rest+"/", "/?#")
 	start := strings.LastIndex(rest[:end], "@") + 1
 	u, err := url.Parse(scheme + "://" + rest[:start] + "hosts" + rest[end:])
@@ -109,7 +114,7 @@ func parseURL(rawURL string, roots *x509.CertPool) (Topology, *redis.UniversalOp
 	topology, port, path, query := Single, "6379", strings.Trim(u.Path, "/"), u.Query()
 	switch {
 	case transport != "redis" && transport != "rediss", kind != "" && kind != string(Sentinel) && kind != string(Cluster):
-		return "", nil, errors.New("must start with redis://, redis+sentinel:// or redis+cluster://, or their rediss forms")
+		return "", nil, errScheme
 	case kind == string(Sentinel):
 		topology, port = Sentinel, "26379"
 		if o.MasterName, path, _ = strings.Cut(path, "/"); o.MasterName == "" {

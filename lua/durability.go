@@ -2,9 +2,13 @@ package lua
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -59,9 +63,22 @@ func (r *Redis) Check(ctx context.Context, level Durability, minReplicas int) er
 		return struct{}{}, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(warmUp))
 	if err != nil {
-		return fmt.Errorf("redis at %s: %w", r.Addr, err)
+		return fmt.Errorf("redis at %s: %w%s", r.Addr, err, hint(err))
 	}
 	return nil
+}
+
+// hint names the likely cause of an error that does not.
+func hint(err error) string {
+	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return "; give its authority with --redis-ca"
+	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, io.EOF):
+		return "; if it needs TLS, use rediss://"
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		return "; it did not answer, so check the address, and that rediss:// is used only for a TLS port"
+	}
+	return ""
 }
 
 func (r *Redis) checkServer(ctx context.Context, c *redis.Client, level Durability, minReplicas int) error {

@@ -45,7 +45,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{T: t, redis: testbed.RedisFor(t, testbed.RedisOptions{NoFsync: true}), mysql: testbed.ProxyFor(t, db.Server.Addr)}
 	client, err := lua.Connect(r.redis.URL(), nil)
 	require.NoError(t, err)
-	r.store, err = store.OpenMySQL(ctx, db.DSNVia(r.mysql.Addr), nil)
+	r.store, err = store.OpenMySQL(ctx, db.DSNVia(r.mysql.Addr), nil, store.Migrate)
 	require.NoError(t, err)
 	r.gate = lua.NewGate(lua.Config{Redis: client, Deployment: r.store.Deployment, Durability: lua.Memory, Log: log})
 

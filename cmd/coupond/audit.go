@@ -5,6 +5,7 @@ import (
 
 	"coupond/internal/audit"
 	"coupond/internal/node"
+	"coupond/internal/store"
 )
 
 type auditCmd struct {
@@ -15,7 +16,7 @@ type auditCmd struct {
 }
 
 func (c *auditCmd) Run(e *env) error {
-	servers, err := node.Open(e.ctx, c.Servers, e.log)
+	servers, err := node.Open(e.ctx, c.Servers, store.Existing, e.log)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -30,7 +31,7 @@ const (
 var version string
 
 type cli struct {
-	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"Least level that is logged: debug, info, warn or error."`
+	LogLevel slog.Level `default:"info" help:"Least level that is logged: debug, info, warn or error."`
 
 	Serve       serveCmd       `cmd:"" help:"Serve the API."`
 	Write       writeCmd       `cmd:"" help:"Write issuances from Kafka to the store, without the API."`
@@ -60,8 +61,13 @@ func newParser(c *cli, stdout, stderr io.Writer) *kong.Kong {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "help":
+		args = slices.Concat(args[1:], []string{"--help"})
+	case args[0] == "--version":
+		args = []string{"version"}
 	}
 	var c cli
 	command, err := newParser(&c, stdout, stderr).Parse(args)

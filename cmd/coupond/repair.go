@@ -10,7 +10,7 @@ import (
 )
 
 func withStore(e *env, cfg node.ServersConfig, work func(*store.Store) error) error {
-	s, err := node.OpenStore(e.ctx, cfg)
+	s, err := node.OpenStore(e.ctx, cfg, store.Existing)
 	if err != nil {
 		return err
 	}

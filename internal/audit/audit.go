@@ -5,6 +5,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/big"
@@ -85,8 +86,8 @@ func (a *Auditor) compare(ctx context.Context, c *issuance.Coupon, r *Report) er
 	if err != nil || !before.Open {
 		return err
 	}
-	cmp := &comparison{Auditor: a, coupon: c, gate: before, report: *r, ledger: map[int64]issuance.Issuance{}}
-	for _, step := range []func(context.Context) error{cmp.readLedger, cmp.checkHolders, cmp.checkRows} {
+	pass := &comparison{Auditor: a, coupon: c, gate: before, report: *r, ledger: map[int64]issuance.Issuance{}}
+	for _, step := range []func(context.Context) error{pass.readLedger, pass.checkHolders, pass.checkRows} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -95,10 +96,10 @@ func (a *Auditor) compare(ctx context.Context, c *issuance.Coupon, r *Report) er
 	if err != nil || !after.Open || after.Epoch != before.Epoch {
 		return err
 	}
-	*r = cmp.report
+	*r = pass.report
 	r.Gate, r.Holders = GateOpen, before.Holders
-	if cmp.highestRow > after.Serial {
-		r.problem("the store has serial %d, which the gate has not reached", cmp.highestRow)
+	if pass.highestRow > after.Serial {
+		r.problem("the store has serial %d, which the gate has not reached", pass.highestRow)
 	}
 	if before.Holders > before.Total {
 		r.problem("oversold: the gate has %d holders for a total of %d", before.Holders, before.Total)
@@ -180,12 +181,16 @@ func (c *comparison) checkHolder(h, row issuance.Issuance) {
 	switch {
 	case row == h:
 	case row.Serial != 0:
-		c.report.problem("user %q holds serial %d of %s in the gate, and serial %d of %s in the store", h.UserID, h.Serial, h.IssuedAt, row.Serial, row.IssuedAt)
+		c.report.problem("user %q holds %s in the gate, and %s in the store", h.UserID, describe(h), describe(row))
 	case c.ledger[h.Serial] != h:
 		c.report.problem("lost: serial %d of user %q is in neither the ledger nor the store", h.Serial, h.UserID)
 	case !again:
 		c.report.Pending++
 	}
+}
+
+func describe(i issuance.Issuance) string {
+	return fmt.Sprintf("serial %d (issued %s, expires %s)", i.Serial, i.IssuedAt, cmp.Or(i.ExpiresAt.String(), "never"))
 }
 
 // checkRows makes sure that the gate knows of each row, and would not let its user win again.

@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 func join(t *testing.T, dsn string) *Catalog {
-	s, err := store.OpenMySQL(t.Context(), dsn, nil)
+	s, err := store.OpenMySQL(t.Context(), dsn, nil, store.Migrate)
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
 	c, err := Join(t.Context(), s, nil, slog.New(slog.DiscardHandler))

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 
 	"coupond/internal/api"
+	"coupond/lua"
 	"coupond/queue/kafka"
 )
 
@@ -33,7 +35,7 @@ type ServersConfig struct {
 	RedisCA string `name:"redis-ca" placeholder:"FILE" help:"PEM file of the authority that signed Redis's certificate."`
 	MySQL   string `name:"mysql" placeholder:"DSN" help:"user:password@tcp(host:3306)/db or a mysql:// URL. Embedded if not given."`
 	MySQLCA string `name:"mysql-ca" placeholder:"FILE" help:"PEM file of the authority that signed MySQL's certificate. Turns TLS on."`
-	Data    string `default:"./coupond-data" placeholder:"DIR" help:"Embedded mode's folder."`
+	Data    string `default:"./coupond-data" help:"Embedded mode's folder."`
 }
 
 func (c ServersConfig) embedded() bool { return c.Redis == "" && c.MySQL == "" }
@@ -64,12 +66,12 @@ func (c WriteConfig) check(needsKafka bool) error {
 
 // ServeConfig configures `coupond serve`.
 type ServeConfig struct {
-	Listen        string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address to serve HTTP on."`
-	Queue         string `default:"channel" enum:"channel,pool,kafka" help:"What carries wins to the store: channel, pool or kafka."`
-	QueueCapacity int    `default:"100000" help:"Issuances that the queue holds before claims get QUEUE_FULL."`
-	KafkaWrite    bool   `default:"true" negatable:"" help:"Write from Kafka in this process; without it, run coupond write."`
-	Durability    string `default:"" enum:",aof,replica,commit,memory" placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. The default suits --redis."`
-	MinReplicas   int    `default:"1" help:"Replicas that --durability=replica waits for."`
+	Listen        string         `default:"127.0.0.1:8080" help:"Address to serve HTTP on."`
+	Queue         string         `default:"channel" enum:"channel,pool,kafka" help:"What carries wins to the store: channel, pool or kafka."`
+	QueueCapacity int            `default:"100000" help:"Issuances that the queue holds before claims get QUEUE_FULL."`
+	KafkaWrite    bool           `default:"true" negatable:"" help:"Write from Kafka in this process; without it, run coupond write."`
+	Durability    lua.Durability `placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. The default suits --redis."`
+	MinReplicas   int            `default:"1" help:"Replicas that --durability=replica waits for."`
 
 	ShutdownDelay   *time.Duration `placeholder:"2s" help:"How long to go on serving, unready, after SIGTERM. 0 in embedded mode."`
 	ShutdownTimeout time.Duration  `default:"25s" help:"How long the drain may take after that."`
@@ -94,6 +96,8 @@ func (c *ServeConfig) resolve() error {
 	switch {
 	case c.QueueCapacity < 1 || c.QueueCapacity > maxQueueCapacity:
 		return fmt.Errorf("--queue-capacity must be from 1 to %d", maxQueueCapacity)
+	case !slices.Contains([]lua.Durability{"", lua.AOF, lua.Replica, lua.Commit, lua.Memory}, c.Durability):
+		return errors.New("--durability must be aof, replica, commit or memory")
 	case c.MinReplicas < 1:
 		return errors.New("--min-replicas must be at least 1")
 	case *c.ShutdownDelay < 0:

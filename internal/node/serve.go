@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"coupond/internal/store"
 	"coupond/lua"
 )
 
@@ -24,8 +25,8 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	defer listener.Close()
 
 	n := &instance{cfg: &cfg, log: log}
-	gate := lua.Config{Durability: lua.Durability(cfg.Durability), MinReplicas: cfg.MinReplicas, Log: log}
-	if n.Servers, err = open(ctx, cfg.Servers, &gate); err != nil {
+	gate := lua.Config{Durability: cfg.Durability, MinReplicas: cfg.MinReplicas, Log: log}
+	if n.Servers, err = open(ctx, cfg.Servers, store.Migrate, &gate); err != nil {
 		return err
 	}
 	defer n.Close()

@@ -19,12 +19,12 @@ type Servers struct {
 }
 
 // Open connects for a command that answers no claims.
-func Open(ctx context.Context, cfg ServersConfig, log *slog.Logger) (*Servers, error) {
-	return open(ctx, cfg, &lua.Config{Durability: lua.Commit, Log: log})
+func Open(ctx context.Context, cfg ServersConfig, mode store.Mode, log *slog.Logger) (*Servers, error) {
+	return open(ctx, cfg, mode, &lua.Config{Durability: lua.Commit, Log: log})
 }
 
 // open completes the gate's configuration with the default durability.
-func open(ctx context.Context, cfg ServersConfig, gate *lua.Config) (_ *Servers, err error) {
+func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gate *lua.Config) (_ *Servers, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func open(ctx context.Context, cfg ServersConfig, gate *lua.Config) (_ *Servers,
 		gate.Durability = s.redis.Topology.DefaultDurability()
 	}
 	if err = s.redis.Check(ctx, gate.Durability, gate.MinReplicas); err == nil {
-		s.Store, err = OpenStore(ctx, cfg)
+		s.Store, err = OpenStore(ctx, cfg, mode)
 	}
 	if err != nil {
 		s.redis.Close()
@@ -63,15 +63,15 @@ func connectRedis(cfg ServersConfig) (*lua.Redis, error) {
 }
 
 // OpenStore connects to the store alone.
-func OpenStore(ctx context.Context, cfg ServersConfig) (*store.Store, error) {
+func OpenStore(ctx context.Context, cfg ServersConfig, mode store.Mode) (*store.Store, error) {
 	if cfg.embedded() {
-		return store.OpenFolder(ctx, cfg.Data)
+		return store.OpenFolder(ctx, cfg.Data, mode)
 	}
 	roots, err := readRoots("--mysql-ca", cfg.MySQLCA)
 	if err != nil {
 		return nil, err
 	}
-	return store.OpenMySQL(ctx, cfg.MySQL, roots)
+	return store.OpenMySQL(ctx, cfg.MySQL, roots, mode)
 }
 
 // readRoots returns nil for no file.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"coupond/internal/metrics"
+	"coupond/internal/store"
 	"coupond/queue/kafka"
 	"coupond/writer"
 )
@@ -18,7 +19,7 @@ func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) error {
 	if err := cfg.check(true); err != nil {
 		return err
 	}
-	servers, err := Open(ctx, cfg.Servers, log)
+	servers, err := Open(ctx, cfg.Servers, store.Migrate, log)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func newRig(t *testing.T, total int64) *rig {
 	r.Log, r.Observe = slog.New(slog.DiscardHandler), func(bool, time.Duration) {}
 	client, err := lua.Connect(r.redis.URL(), nil)
 	require.NoError(t, err)
-	r.Store, err = store.OpenMySQL(ctx, r.db.DSN(), nil)
+	r.Store, err = store.OpenMySQL(ctx, r.db.DSN(), nil, store.Migrate)
 	require.NoError(t, err)
 	c, _, err := r.Store.Create(ctx, issuance.Terms{Name: "test", Total: total, Access: issuance.AccessUser})
 	require.NoError(t, err)

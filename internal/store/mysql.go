@@ -40,29 +40,29 @@ var mysqlDialect = dialect{
 	isDeadlock:  func(err error) bool { return errors.Is(err, &mysql.MySQLError{Number: 1213}) },
 }
 
-// OpenMySQL opens and migrates the database of a driver DSN or a mysql:// URL.
+// OpenMySQL opens the database of a driver DSN or a mysql:// URL.
 // Roots, if not nil, turn TLS on and replace the system's. Errors never quote the DSN.
-func OpenMySQL(ctx context.Context, dsn string, roots *x509.CertPool) (*Store, error) {
+func OpenMySQL(ctx context.Context, dsn string, roots *x509.CertPool, mode Mode) (*Store, error) {
 	cfg, err := parseDSN(dsn, roots)
 	if err != nil {
 		return nil, fmt.Errorf("--mysql %w", err)
 	}
 	s := &Store{dialect: mysqlDialect}
-	if err := s.connect(ctx, cfg); err != nil {
+	if err := s.connect(ctx, cfg, mode); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("mysql at %s: %w", cfg.Addr, err)
 	}
 	return s, nil
 }
 
-func (s *Store) connect(ctx context.Context, cfg *mysql.Config) error {
+func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error {
 	// A migration may be slow, so it gets connections without the timeouts.
 	patient, err := s.pool(cfg, 2)
 	if err != nil {
 		return err
 	}
 	defer patient.Close()
-	if err := s.migrateAlone(ctx, patient); err != nil {
+	if err := s.migrateAlone(ctx, patient, mode); err != nil {
 		return err
 	}
 
@@ -94,15 +94,18 @@ func (s *Store) pool(cfg *mysql.Config, size int) (*sqlx.DB, error) {
 
 // migrateAlone migrates under a lock that lasts as long as its connection, which
 // the caller closes.
-func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB) error {
+func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB, mode Mode) error {
 	greeting, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
 	conn, err := db.Connx(greeting)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("did not answer within %s", 2*dialTimeout)
+	}
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	return s.migrate(ctx, db, func(work func() error) error {
+	return s.migrate(ctx, db, mode, func(work func() error) error {
 		var locked bool
 		if err := conn.GetContext(ctx, &locked, "SELECT GET_LOCK(LEFT(CONCAT('coupond:', DATABASE()), 64), ?)", migrationWait); err != nil {
 			return err

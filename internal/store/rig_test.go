@@ -23,9 +23,11 @@ func closing(t *testing.T) func(*Store, error) *Store {
 func onBoth(t *testing.T, test func(*testing.T, *Store)) {
 	t.Run("mysql", func(t *testing.T) {
 		dsn := testbed.DatabaseFor(t).DSN() + "?clientFoundRows=true&charset=latin1&loc=Asia%2FSeoul&autocommit=0"
-		test(t, closing(t)(OpenMySQL(t.Context(), dsn, nil)))
+		test(t, closing(t)(OpenMySQL(t.Context(), dsn, nil, Migrate)))
 	})
-	t.Run("sqlite", func(t *testing.T) { test(t, closing(t)(OpenFolder(t.Context(), t.TempDir()+"/쿠폰 data?#%"))) })
+	t.Run("sqlite", func(t *testing.T) {
+		test(t, closing(t)(OpenFolder(t.Context(), t.TempDir()+"/쿠폰 data?#%", Migrate)))
+	})
 }
 
 // loaded returns a coupon whose gate was loaded in epoch 1.

@@ -30,21 +30,24 @@ var sqliteDialect = dialect{
 	isDeadlock: func(error) bool { return false }, // there is one writing connection
 }
 
-// OpenFolder opens and migrates the SQLite database in a data folder, which it
-// makes if needed and locks until Close.
-func OpenFolder(ctx context.Context, folder string) (*Store, error) {
+// OpenFolder opens the SQLite database in a data folder, which it locks until Close.
+func OpenFolder(ctx context.Context, folder string, mode Mode) (*Store, error) {
 	s := &Store{dialect: sqliteDialect}
-	if err := s.openFolder(ctx, folder); err != nil {
+	if err := s.openFolder(ctx, folder, mode); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("--data %s: %w", folder, err)
 	}
 	return s, nil
 }
 
-func (s *Store) openFolder(ctx context.Context, folder string) error {
+func (s *Store) openFolder(ctx context.Context, folder string, mode Mode) error {
 	folder, err := filepath.Abs(folder)
 	if err != nil {
 		return err
+	}
+	path := filepath.Join(folder, "coupond.db")
+	if _, err := os.Stat(path); mode == Existing && errors.Is(err, os.ErrNotExist) {
+		return errNoStore
 	}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
@@ -58,7 +61,7 @@ func (s *Store) openFolder(ctx context.Context, folder string) error {
 	s.closers = []io.Closer{lock}
 
 	file := url.URL{
-		Scheme: "file", Path: filepath.Join(folder, "coupond.db"),
+		Scheme: "file", Path: path,
 		RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)",
 	}
 	for db, size := range map[**sqlx.DB]int{&s.changes: 1, &s.reads: sqliteReaders} {
@@ -70,7 +73,7 @@ func (s *Store) openFolder(ctx context.Context, folder string) error {
 		s.closers = append([]io.Closer{*db}, s.closers...) // the lock goes last
 	}
 	s.batches, s.pulse = s.changes, s.changes
-	if err := s.migrate(ctx, s.changes, func(work func() error) error { return work() }); err != nil {
+	if err := s.migrate(ctx, s.changes, mode, func(work func() error) error { return work() }); err != nil {
 		return err
 	}
 	// The lock proves that no earlier instance is alive.

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"embed"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -38,6 +39,18 @@ type dialect struct {
 	isDuplicate, isDeadlock func(error) bool
 }
 
+// Mode says whether opening a store may make or upgrade it.
+type Mode bool
+
+// The modes. A command that only inspects or repairs uses Existing: on a store that
+// it had just made, every check would pass.
+const (
+	Migrate  Mode = true
+	Existing Mode = false
+)
+
+var errNoStore = errors.New("there is no store of this version here; check --redis and --mysql, or --data, or run coupond serve first")
+
 // Store is an open, migrated database.
 type Store struct {
 	// Deployment is the random ID that this database was given when it was made.
@@ -61,7 +74,7 @@ func NewID() string {
 
 // migrate brings the schema up to date and reads the deployment's ID. Alone runs
 // its argument while no other instance does, and is called only if there is work.
-func (s *Store) migrate(ctx context.Context, db *sqlx.DB, alone func(func() error) error) error {
+func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, alone func(func() error) error) error {
 	files, err := fs.Sub(migrations, s.migrations)
 	if err != nil {
 		return err
@@ -76,6 +89,9 @@ func (s *Store) migrate(ctx context.Context, db *sqlx.DB, alone func(func() erro
 		return db.QueryRowContext(ctx, "SELECT id, (SELECT MAX(version_id) FROM coupond_migrations) FROM deployment").Scan(&s.Deployment, &current)
 	}
 	if read() != nil || current < known {
+		if mode == Existing {
+			return errNoStore
+		}
 		err = alone(func() error {
 			if _, err := provider.Up(ctx); err != nil {
 				return err

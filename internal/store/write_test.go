@@ -116,7 +116,7 @@ func TestWritersThatRaceOverTheSameEntriesStoreEachOnce(t *testing.T) {
 func TestALostCommitIsUnknownAndSafeToRepeat(t *testing.T) {
 	db := testbed.DatabaseFor(t)
 	proxy := testbed.ProxyFor(t, db.Server.Addr)
-	s := closing(t)(OpenMySQL(t.Context(), db.DSNVia(proxy.Addr), nil))
+	s := closing(t)(OpenMySQL(t.Context(), db.DSNVia(proxy.Addr), nil, Migrate))
 	c := loaded(t, s, 10)
 
 	proxy.DropReply("COMMIT")
