@@ -10,6 +10,7 @@ import (
 // losses are the faults in which Redis goes backwards, or the gate moves.
 var losses = []fault{
 	{name: "redis-flushed", on: everyTopology, play: func(d *drop) { d.amidQueuedWins(d.flush) }},
+	{name: "redis-flushed-as-it-sells-out", on: everyTopology, last: true, play: flushLastWins},
 	{name: "state-key-deleted", on: everyTopology, play: deleting("state")},
 	{name: "holders-key-deleted", on: everyTopology, play: deleting("holders")},
 	{name: "ledger-key-deleted", on: everyTopology, play: deleting("ledger")},
@@ -20,6 +21,21 @@ var losses = []fault{
 	{name: "cluster-failover", on: []topology{cluster}, play: failOverCluster},
 	{name: "cluster-slot-migrated", on: []topology{cluster}, play: migrateSlot},
 	{name: "fresh-database-on-old-redis", on: everyTopology, play: deployAfresh},
+}
+
+// flushLastWins strikes when all the stock that the store still has is in queues,
+// so that a single win too many oversells.
+func flushLastWins(d *drop) {
+	relist := d.divert(d.fleet...)
+	total := d.gateCount() + queuedWins
+	d.await("a lower total", func() bool { return d.setTotal(d.victim, total) })
+	d.strike()
+	for _, in := range d.fleet {
+		in.toStore.Cut()
+	}
+	relist()
+	d.await("the last wins", func() bool { return d.gateCount() == total })
+	d.harmAndRelease(d.flush)
 }
 
 func deleting(name string) func(*drop) {

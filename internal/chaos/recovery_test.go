@@ -53,9 +53,7 @@ func recoveryFaults() []fault {
 // until it is caught. Only they have wins queued: a win that Redis loses along with
 // the one instance that knows of it is outside the promises.
 func (d *drop) catchRecovering(at []point, cause func(), act func(*instance)) {
-	d.victim.unlisted.Store(true)
-	d.await("the victim's claims to end", func() bool { return d.victim.inFlight.Load() == 0 })
-	d.drain()
+	relist := d.divert(d.victim)
 	d.queueWins(d.others...)
 	d.strike()
 	sprung := d.trap([]*instance{d.victim}, at, func(victim *instance) {
@@ -68,7 +66,7 @@ func (d *drop) catchRecovering(at []point, cause func(), act func(*instance)) {
 		in.toRedis.Sever()
 	}
 	cause()
-	d.victim.unlisted.Store(false)
+	relist()
 	for _, in := range d.others {
 		d.must(in.toStore.Heal())
 	}

@@ -126,6 +126,24 @@ func (d *drop) queueWins(on ...*instance) {
 	d.await("wins to queue up", func() bool { return d.gateCount()-d.stored().Counter >= want })
 }
 
+// divert takes the crowd off instances, and waits until their wins are stored.
+func (d *drop) divert(from ...*instance) (undo func()) {
+	for _, in := range from {
+		in.unlisted.Store(true)
+	}
+	// The crowd may just have picked one of them.
+	time.Sleep(10 * requestEvery)
+	for _, in := range from {
+		d.await("the claims in flight to end", func() bool { return in.inFlight.Load() == 0 })
+	}
+	d.drain()
+	return func() {
+		for _, in := range from {
+			in.unlisted.Store(false)
+		}
+	}
+}
+
 // reconnect heals all that stands between instances and their servers.
 func (d *drop) reconnect(instances ...*instance) {
 	for _, in := range instances {
@@ -135,12 +153,17 @@ func (d *drop) reconnect(instances ...*instance) {
 	}
 }
 
-// amidQueuedWins strikes while every instance has wins queued. The victim's stay
-// so for longest, and meanwhile the latest winners try their luck again elsewhere:
-// a recovery that did not wait for it would let them win twice.
+// amidQueuedWins strikes while wins are queued all over the fleet.
 func (d *drop) amidQueuedWins(harm func()) {
 	d.queueWins(d.fleet...)
 	d.strike()
+	d.harmAndRelease(harm)
+}
+
+// harmAndRelease lets the queued wins go after the harm. The victim's go last, and
+// meanwhile the latest winners try their luck again elsewhere: a recovery that did
+// not wait for the victim would let them win twice.
+func (d *drop) harmAndRelease(harm func()) {
 	winners := d.lastWinners(2 * queuedWins)
 	harm()
 	d.reconnect(d.others...)
