@@ -15,7 +15,7 @@ func TestArchiveEndsClaimsWhileWalletAndRedeemGoOn(t *testing.T) {
 		c.grant(a, users(1, 10))
 		assert.Equal(t, "archived", must(a.api.Archive(t.Context(), c.ID))(t).State)
 		assert.Equal(t, "ENDED", c.claim(b, "late").Code)
-		require.Eventually(t, func() bool { return must(b.api.Audit(t.Context(), c.ID))(t).Gate == "freed" }, patience, pollEvery)
+		until(t, func() bool { return must(b.api.Audit(t.Context(), c.ID))(t).Gate == "freed" })
 
 		require.NoError(t, b.Restart())
 		for _, n := range []*instance{a, b} {

@@ -108,7 +108,7 @@ func TestAuditCountsABacklogAndCanWaitForIt(t *testing.T) {
 
 	waited := make(chan exit, 1)
 	go func() { waited <- d.run("audit", "--wait") }()
-	assert.Never(t, func() bool { return len(waited) > 0 }, time.Second, pollEvery)
+	throughout(time.Second, func() { require.Empty(t, waited) })
 	release()
 	after := <-waited
 	assert.Zero(t, after.status)

@@ -53,9 +53,9 @@ func (d *deployment) write(flags ...string) *testbed.Process {
 	t.Helper()
 	args := slices.Concat([]string{"write", "--kafka-brokers", sharedBroker(t).Addr}, d.flags, flags)
 	writer := testbed.ProcessFor(t, testbed.Command{Path: binary(t), Args: args})
-	require.Eventually(t, func() bool {
+	until(t, func() bool {
 		return strings.Contains(writer.Log(), `"msg":"writing"`) || !writer.Running()
-	}, patience, pollEvery)
+	})
 	require.True(t, writer.Running())
 	return writer
 }
@@ -138,5 +138,5 @@ func (k *topic) produce(payload string) {
 // awaitProduced waits until the broker has every win of an instance.
 func awaitProduced(t *testing.T, n *instance) {
 	t.Helper()
-	require.Eventually(t, func() bool { return n.metric("coupond_queue_depth") == 0 }, patience, pollEvery)
+	until(t, func() bool { return n.metric("coupond_queue_depth") == 0 })
 }

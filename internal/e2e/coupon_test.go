@@ -170,7 +170,7 @@ func (c *coupon) interrupt(midway func(), on ...*instance) {
 	var crowd sync.WaitGroup
 	c.t.Cleanup(crowd.Wait)
 	crowd.Go(func() { c.insist(users(1, total*3/4), on...) })
-	require.Eventually(c.t, func() bool { return len(c.winners()) >= total/4 }, patience, time.Millisecond)
+	until(c.t, func() bool { return len(c.winners()) >= total/4 })
 	midway()
 	crowd.Wait()
 	assert.Equal(c.t, 100, c.insist(users(total*3/4+1, total+100), on...)["SOLD_OUT"])

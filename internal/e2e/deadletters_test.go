@@ -88,7 +88,7 @@ func TestKafkaIssuanceBeyondTheTotalIsParkedAndStoredByARetryAfterATopUp(t *test
 	assert.Equal(t, 1, d.run("audit").status)
 	assert.Equal(t, 2, d.run("dead-letters", "retry").status)
 
-	require.Eventually(t, func() bool { return c.patch(n, `{"total_quantity": 22}`).code() == "" }, patience, pollEvery)
+	until(t, func() bool { return c.patch(n, `{"total_quantity": 22}`).code() == "" })
 	retried := d.run("dead-letters", "retry", fmt.Sprint(letters[0].ID))
 	assert.Zero(t, retried.status, retried.stderr)
 	assert.Empty(t, d.deadLetters())

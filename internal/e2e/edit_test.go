@@ -75,10 +75,10 @@ func TestWindowOpensAndClosesByItself(t *testing.T) {
 		assert.WithinRange(t, time.Now().Add(early.RetryAfter), c.StartsAt, c.StartsAt.Add(2*time.Second), "Retry-After")
 
 		claims := 0
-		require.Eventually(t, func() bool {
+		until(t, func() bool {
 			claims++
 			return c.claim(b, fmt.Sprint("user-", claims)).Code == "ENDED"
-		}, patience, pollEvery)
+		})
 		require.NotEmpty(t, c.shown)
 		for _, won := range c.shown {
 			assert.WithinRange(t, won.IssuedAt, c.StartsAt, c.EndsAt.Add(-time.Millisecond))

@@ -152,8 +152,9 @@ func TestFieldRedisComesBackEmpty(t *testing.T) {
 	c.grant(a, users(31, 60))
 
 	require.NoError(t, d.redis.Restart())
-	assert.Never(t, func() bool { return c.claim(b, "too-early").Code == client.Issued }, recoveryTime, pollEvery,
-		"the store alone would offer the 30 that are still queued")
+	throughout(recoveryTime, func() {
+		require.NotEqual(t, client.Issued, c.claim(b, "too-early").Code, "the store alone would offer the 30 that are still queued")
+	})
 	release()
 	assert.Equal(t, tally{"ALREADY_ISSUED": 60, "ISSUED": 40, "SOLD_OUT": 100}, c.insist(users(1, 200), a, b))
 	c.requireKept(100)

@@ -44,6 +44,21 @@ func eventually(t *testing.T, check func(*assert.CollectT)) {
 	require.EventuallyWithT(t, check, patience, pollEvery)
 }
 
+// until polls on the test's own goroutine, so that done may fail the test.
+func until(t *testing.T, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(pollEvery) {
+		require.True(t, time.Now().Before(deadline), "still waiting after %s", patience)
+	}
+}
+
+// throughout repeats a check for a while. Unlike assert.Never, it leaves no call in flight.
+func throughout(span time.Duration, check func()) {
+	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(pollEvery) {
+		check()
+	}
+}
+
 // deployment is one gate and one store.
 type deployment struct {
 	t *testing.T
@@ -195,7 +210,7 @@ func (d *deployment) refusal(flags ...string) string {
 	return refusal(d.t, slices.Concat(d.flags, flags)...)
 }
 
-// deadAddr returns an address that is this test's, and on which nothing listens.
+// deadAddr returns a port that is this test's, and on which nothing listens.
 func deadAddr(t *testing.T) *testbed.Port {
 	t.Helper()
 	port, err := testbed.ReservePort()

@@ -46,7 +46,7 @@ func TestKafkaWriterKilledBetweenCommitAndOffset(t *testing.T) {
 	mysql.OnReplyTo("COMMIT", doomed.Kill)
 
 	c.grant(n, users(1, 2000))
-	require.Eventually(t, func() bool { return !doomed.Running() }, patience, pollEvery)
+	until(t, func() bool { return !doomed.Running() })
 	require.Positive(t, c.rows(t))
 	_, committed := topic.offsets(t)
 	require.Zero(t, committed, "the offset must come after the rows")
@@ -126,7 +126,7 @@ func TestKafkaTopicOfLostBrokersHoldsUpRecoveryUntilItIsForgotten(t *testing.T) 
 	route.Sever()
 	require.NoError(t, d.redis.Client().FlushAll(t.Context()).Err())
 	after := d.serve()
-	assert.Never(t, func() bool { return c.claim(after, "late").Code != "RECOVERING" }, recoveryTime, pollEvery)
+	throughout(recoveryTime, func() { require.Equal(t, "RECOVERING", c.claim(after, "late").Code) })
 
 	forgot := d.run("forget-topic")
 	assert.Zero(t, forgot.status, forgot.stderr)

@@ -201,9 +201,9 @@ func TestStatsAddUpTheAnswersOfAllInstances(t *testing.T) {
 	inBothModes(t, func(t *testing.T, a, b *instance) {
 		c := a.stock(30)
 		answers := c.rush(users(1, 100), a, b)
-		require.Eventually(t, func() bool {
+		until(t, func() bool {
 			stats := decode[struct{ Claims tally }](t, b.call(http.MethodGet, c.path("/stats"), ""))
 			return maps.Equal(answers, stats.Claims)
-		}, patience, pollEvery)
+		})
 	})
 }

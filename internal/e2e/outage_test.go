@@ -21,10 +21,10 @@ func TestDropGoesOnThroughAMySQLOutageLongerThanTheLease(t *testing.T) {
 	c := a.stock(10_000)
 	d.database.Server.Kill()
 	wins := 0
-	for began := time.Now(); time.Since(began) < catalog.Lease+2*time.Second; time.Sleep(pollEvery) {
+	throughout(catalog.Lease+2*time.Second, func() {
 		wins++
 		c.win([]*instance{a, b}[wins%2], fmt.Sprint("user-", wins))
-	}
+	})
 	assert.Equal(t, "open", must(b.api.Get(t.Context(), c.ID))(t).State)
 	assert.Equal(t, "UNAVAILABLE", c.act(a, "redeem", "user-1", "A"))
 	assert.Equal(t, "UNAVAILABLE", must(a.api.Claim(t.Context(), c.ID+1, "user-1"))(t).Code, "the store may know a coupon that the instance does not")

@@ -60,13 +60,13 @@ func TestSIGTERMServesUnreadyAndThenDrains(t *testing.T) {
 
 	stopped := make(chan error, 1)
 	go func() { stopped <- n.Stop() }()
-	require.Eventually(t, func() bool {
+	until(t, func() bool {
 		return n.call(http.MethodGet, "/readyz", "").status == http.StatusServiceUnavailable
-	}, patience, pollEvery)
+	})
 	assert.Equal(t, http.StatusOK, n.call(http.MethodGet, "/healthz", "").status)
 	c.win(n, "during-the-delay")
 
-	require.Eventually(t, func() bool { return c.claim(n, "user-1").Code == noAnswer }, patience, pollEvery)
+	until(t, func() bool { return c.claim(n, "user-1").Code == noAnswer })
 	require.True(t, n.Running(), "it must stay until its queue is empty")
 	release()
 	require.NoError(t, <-stopped)
@@ -112,7 +112,7 @@ func TestInterruptStopsAnInstanceCleanly(t *testing.T) {
 	n := d.serve()
 	n.stock(1).win(n, "winner")
 	require.NoError(t, syscall.Kill(n.PID(), syscall.SIGINT))
-	require.Eventually(t, func() bool { return !n.Running() }, patience, pollEvery)
+	until(t, func() bool { return !n.Running() })
 	require.NoError(t, n.Stop(), "the exit status")
 	assert.Zero(t, d.number(t, "SELECT COUNT(*) FROM instances"), "heartbeats")
 }
