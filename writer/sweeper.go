@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 	"coupond/lua"
 )
@@ -88,16 +89,12 @@ func (s *Sweeper) Survey(ctx context.Context) (backlogs []Backlog, failure error
 
 // Run sweeps until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) error {
-	for {
-		select {
-		case <-time.After(sweepEvery):
-		case <-ctx.Done():
-			return nil
-		}
+	for pace.Sleep(ctx, sweepEvery) == nil {
 		if err := s.sweep(ctx); err != nil && ctx.Err() == nil {
 			s.outage.Do(func() { s.cfg.Log.Warn("the sweep did not finish", "error", err) })
 		}
 	}
+	return nil
 }
 
 func (s *Sweeper) sweep(ctx context.Context) error {

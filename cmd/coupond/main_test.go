@@ -36,7 +36,7 @@ func TestTheManualAndTheCommandLineAgree(t *testing.T) {
 		case *kong.Node:
 			commands[v.Name] = true
 			if v.Leaf() {
-				assert.True(t, strings.Contains(reference, "`coupond "+v.Path()+"`"), "%s is not documented", v.Path())
+				assert.Contains(t, reference, "`coupond "+v.Path()+"`")
 			}
 		}
 		return next(nil)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"coupond/internal/pace"
 )
 
 const megabyte = 1e6
@@ -46,7 +48,7 @@ func peakMB(ctx context.Context, pid int, do func() error) (float64, error) {
 	peak := make(chan float64, 1)
 	go func() {
 		highest := residentMB(pid)
-		for sleep(ctx, pollInterval) == nil {
+		for pace.Sleep(ctx, pollInterval) == nil {
 			highest = max(highest, residentMB(pid))
 		}
 		peak <- max(highest, residentMB(pid))

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"coupond/internal/load"
+	"coupond/internal/pace"
 	"coupond/internal/testbed"
 )
 
@@ -95,7 +96,7 @@ func poll(ctx context.Context, patience time.Duration, done func() (bool, error)
 		if ok, err := done(); ok || err != nil || time.Now().After(deadline) {
 			return ok, err
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := pace.Sleep(ctx, pollInterval); err != nil {
 			return false, err
 		}
 	}
@@ -108,15 +109,6 @@ func await(ctx context.Context, what string, patience time.Duration, done func()
 		err = fmt.Errorf("waited %s in vain for %s", patience, what)
 	}
 	return err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // inParallel runs jobs 0 to count-1 on a few workers, and stops at the first error.

@@ -12,6 +12,7 @@ import (
 
 	"coupond/internal/client"
 	"coupond/internal/load"
+	"coupond/internal/pace"
 )
 
 const (
@@ -168,7 +169,7 @@ func (s *shop) idle(ctx context.Context, coupons int) ([]finding, error) {
 	var own, servers float64
 	for range 2 {
 		own, servers = cpuSeconds(s.server.PID()), cpuSeconds(s.redis.PID())+cpuSeconds(s.rig.mysql.PID())
-		if err := sleep(ctx, idleSpell); err != nil {
+		if err := pace.Sleep(ctx, idleSpell); err != nil {
 			return nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"coupond/internal/bench/baseline"
 	"coupond/internal/load"
+	"coupond/internal/pace"
 )
 
 const (
@@ -111,7 +112,7 @@ func (d *deployment) sizedGrant(ctx context.Context, coupon int64, users load.Us
 		return nil, err
 	}
 	// Confirming follows the commit, and Redis frees its clients' buffers lazily.
-	if err := sleep(ctx, time.Second); err != nil {
+	if err := pace.Sleep(ctx, time.Second); err != nil {
 		return nil, err
 	}
 	after, err := d.redisBytes(ctx)

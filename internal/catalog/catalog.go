@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
 )
@@ -86,7 +87,7 @@ func (c *Catalog) Lookup(ctx context.Context, ref string) (*issuance.Coupon, err
 		return coupon, nil
 	}
 	for asked := time.Now(); asked.Sub(polled) >= freshFor; {
-		if time.Since(asked) > lookupWait || pause(ctx, checkEvery) != nil {
+		if time.Since(asked) > lookupWait || pace.Sleep(ctx, checkEvery) != nil {
 			return nil, errStale
 		}
 		if coupon, polled = c.find(ref); coupon != nil {
@@ -117,14 +118,5 @@ func (c *Catalog) apply(changed []store.Coupon) {
 		if row.Key != "" {
 			c.byKey[row.Key] = row.Coupon
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"coupond/internal/pace"
 	"coupond/internal/store"
 )
 
@@ -38,7 +39,7 @@ func (c *Catalog) peers(ctx context.Context) (live []store.Instance, _ error) {
 func (c *Catalog) await(ctx context.Context, behind func(store.Instance) bool) error {
 	c.wake()
 	for wait := time.Millisecond; ; wait = min(2*wait, 4*checkEvery) {
-		if err := pause(ctx, wait); err != nil {
+		if err := pace.Sleep(ctx, wait); err != nil {
 			return err
 		}
 		if behind(c.self()) {

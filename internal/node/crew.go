@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"coupond/internal/pace"
 )
 
 // crew owns a process's long-lived goroutines, and stops them last to first.
@@ -54,9 +56,7 @@ func every(pause time.Duration, job func(context.Context)) func(context.Context)
 	return func(ctx context.Context) error {
 		for {
 			job(ctx)
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
+			if pace.Sleep(ctx, pause) != nil {
 				return nil
 			}
 		}

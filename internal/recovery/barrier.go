@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"coupond/internal/catalog"
+	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/writer"
 )
@@ -62,7 +63,7 @@ func (b *Barrier) Settle(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		sleep(patience, time.Second)
+		_ = pace.Sleep(patience, time.Second)
 	}
 	if ctx.Err() == nil && b.Catalog.Contact() > stuckAfter {
 		return errors.Join(writer.ErrStuck, err)

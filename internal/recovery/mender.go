@@ -182,13 +182,3 @@ func within[T any](ctx context.Context, call func(context.Context) (T, error)) (
 	defer cancel()
 	return call(ctx)
 }
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/lua"
 )
@@ -50,7 +51,7 @@ func (m *Mender) Run(ctx context.Context) error {
 	for range alarmWorkers {
 		wg.Go(func() { m.answerAlarms(ctx) })
 	}
-	for sleep(ctx, patrolRest) {
+	for pace.Sleep(ctx, patrolRest) == nil {
 		m.Patrol(ctx, patrolRest)
 	}
 	wg.Wait()
@@ -62,7 +63,7 @@ func (m *Mender) answerAlarms(ctx context.Context) {
 		select {
 		case id := <-m.alarms:
 			m.visit(ctx, id)
-			sleep(ctx, mendGap)
+			_ = pace.Sleep(ctx, mendGap)
 			m.mu.Lock()
 			delete(m.alarmed, id)
 			m.mu.Unlock()
@@ -89,7 +90,7 @@ func (m *Mender) Patrol(ctx context.Context, rest time.Duration) {
 		}
 		_ = visits.Wait()
 		if ids = ids[len(batch):]; len(ids) > 0 && !m.recoveredSince(began, batch) {
-			sleep(ctx, rest)
+			_ = pace.Sleep(ctx, rest)
 		}
 	}
 }
@@ -116,8 +117,8 @@ func (m *Mender) visit(ctx context.Context, id int64) {
 	}
 	m.cfg.Log.Debug("could not mend a gate", "coupon", id, "error", err)
 	if errors.Is(err, store.ErrMoved) || errors.Is(err, lua.ErrClosed) {
-		sleep(ctx, failureGap/2+rand.N(failureGap/2))
+		_ = pace.Sleep(ctx, failureGap/2+rand.N(failureGap/2))
 	} else {
-		sleep(ctx, 4*mendGap)
+		_ = pace.Sleep(ctx, 4*mendGap)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
 	"coupond/lua"
@@ -42,7 +43,7 @@ func (m *Mender) holding(ctx context.Context, attempt *lua.Attempt, c *issuance.
 	renewed := make(chan struct{})
 	go func() {
 		defer close(renewed)
-		for sleep(renewing, lua.AttemptLease/4) {
+		for pace.Sleep(renewing, lua.AttemptLease/4) == nil {
 			if err := attempt.Renew(held); err != nil {
 				lose(err)
 			}

@@ -12,6 +12,7 @@ import (
 
 	"coupond/internal/client"
 	"coupond/internal/load"
+	"coupond/internal/pace"
 )
 
 const (
@@ -126,7 +127,7 @@ func archive(ctx context.Context, operator *client.Client, coupon int64, out io.
 			fmt.Fprintf(out, "Archived coupon %d.\n", coupon)
 			return nil
 		}
-		if !mayPass(err) || !pause(ctx) {
+		if !mayPass(err) || pace.Sleep(ctx, pollInterval) != nil {
 			return fmt.Errorf("coupon %d is not archived (POST %s does it): %w", coupon, client.CouponPath(coupon, "/archive"), err)
 		}
 	}
@@ -152,7 +153,7 @@ func check(ctx context.Context, operator *client.Client, coupon int64, seen *ans
 			fmt.Fprintln(out, "Every winner has a row with the serial that was shown.")
 			return nil
 		}
-		if !pause(ctx) {
+		if pace.Sleep(ctx, pollInterval) != nil {
 			return fmt.Errorf("the rehearsal was interrupted: %w", ctx.Err())
 		}
 	}
@@ -181,13 +182,4 @@ func inspect(ctx context.Context, operator *client.Client, coupon int64, seen *a
 func mayPass(err error) bool {
 	refusal, refused := errors.AsType[*client.Refusal](err)
 	return !refused || refusal.Status >= http.StatusInternalServerError
-}
-
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(pollInterval):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

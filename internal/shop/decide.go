@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
@@ -19,7 +20,7 @@ func (s *Shop) Decide(ctx context.Context, call issuance.Call) (issuance.Verdict
 	if !call.Coupon.Freed {
 		return s.Gate.Decide(ctx, call)
 	}
-	pause(ctx, archivedPace)
+	_ = pace.Sleep(ctx, archivedPace)
 	rows, err := s.Store.HoldingsOf(ctx, call.Coupon.ID, call.Users...)
 	if err != nil {
 		return issuance.Verdict{}, err

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
 	"coupond/lua"
@@ -46,7 +47,7 @@ func (s *Shop) mend(ctx context.Context, c *issuance.Coupon) {
 		if sound, _ := s.Mender.Mend(ctx, c); sound {
 			return
 		}
-		if !pause(ctx, editRetry) {
+		if pace.Sleep(ctx, editRetry) != nil {
 			s.Mender.Alarm(c.ID)
 			return
 		}
@@ -108,7 +109,7 @@ func (s *Shop) edit(ctx context.Context, id int64, archive bool, want func(*issu
 		if !errors.Is(err, store.ErrMoved) {
 			return edited, err
 		}
-		if !pause(ctx, rand.N(editRetry)) {
+		if pace.Sleep(ctx, rand.N(editRetry)) != nil {
 			return from, ctx.Err()
 		}
 	}
@@ -140,14 +141,4 @@ func (s *Shop) editOnce(ctx context.Context, from store.Coupon, terms issuance.T
 	}
 	s.Catalog.Announce(ctx, edited.Revision)
 	return edited, nil
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
@@ -109,7 +110,7 @@ func (c *Consumer) consume(ctx context.Context, healthy func()) error {
 		}
 		healthy()
 		// It also returns nil, and at once, when a partition cannot be read.
-		if err := sleep(ctx, retryPause); err != nil {
+		if err := pace.Sleep(ctx, retryPause); err != nil {
 			return err
 		}
 	}

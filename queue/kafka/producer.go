@@ -8,6 +8,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
@@ -141,7 +142,7 @@ func (p *Producer) gather(ctx context.Context) error {
 	if rows >= min(roundRows, cap(p.parcels)/4) {
 		return nil
 	}
-	err := sleep(ctx, sendLinger)
+	err := pace.Sleep(ctx, sendLinger)
 	p.fill(rows)
 	return err
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
+
+	"coupond/internal/pace"
 )
 
 const (
@@ -32,7 +34,7 @@ func keepRunning(ctx context.Context, warn func(error), run func(ctx context.Con
 			return
 		}
 		warn(err)
-		if sleep(ctx, pauses.NextBackOff()) != nil {
+		if pace.Sleep(ctx, pauses.NextBackOff()) != nil {
 			return
 		}
 	}
@@ -43,14 +45,5 @@ func warner(log *slog.Logger, cfg Config, text string) func(error) {
 	sometimes := &rate.Sometimes{Interval: warnInterval}
 	return func(err error) {
 		sometimes.Do(func() { log.Warn(text, "topic", cfg.Topic, "error", cfg.explain(err)) })
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

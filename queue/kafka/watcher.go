@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"coupond/internal/pace"
 )
 
 const (
@@ -53,7 +55,7 @@ func (w *Watcher) AwaitWritten(ctx context.Context) error {
 			return fmt.Errorf("kafka group %s has made no progress for %s with %d messages of topic %s left: is a writer running?",
 				w.cfg.Group, w.stallAfter, left, w.cfg.Topic)
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := pace.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 		now, err := w.survey(ctx)
