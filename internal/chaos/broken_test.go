@@ -33,7 +33,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			// The gate decides first, and a full queue then turns its winners away.
 			name: "without slots", file: "issuance/decide.go", fault: "mysql-cut-off", broken: RefusalIsFree,
 			patches: []patch{
-				{"call.Slots = s.slots.reserve(len(b.users))", "call.Slots = len(b.users)"},
+				{"call.Slots = s.slots.reserve(len(call.Users))", "call.Slots = len(call.Users)"},
 				{"s.slots.release(call.Slots - verdict.won())", `if got := s.slots.reserve(verdict.won()); got < verdict.won() {
 					s.slots.release(got)
 					verdict = Verdict{Refusal: QueueFull}

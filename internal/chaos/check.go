@@ -163,6 +163,9 @@ func (c *checker) answeredInTime() {
 // String gives the time in the form of the instances' logs.
 func (a Answer) String() string {
 	what := a.Code
+	if a.Cause != nil {
+		what += fmt.Sprintf(" (%v)", a.Cause)
+	}
 	if a.Shown != nil {
 		what += fmt.Sprintf(" #%d", a.Shown.Serial)
 	}

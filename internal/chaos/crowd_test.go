@@ -124,6 +124,9 @@ func (c *crowd) ask(in *instance, users []string, lookup bool, request func(cont
 	answers := make([]Answer, len(users))
 	for i, user := range users {
 		a := Answer{Span: span, User: user, Code: codeOf(err), Lookup: lookup, Instance: in.index, Running: running}
+		if a.Code == noAnswer {
+			a.Cause = err
+		}
 		if err == nil {
 			a.Code = replies[i].Code
 			if held := replies[i].Issuance; held != nil {

@@ -46,6 +46,8 @@ type Answer struct {
 	Span
 	User string
 	Code string
+	// Cause says why no answer came.
+	Cause error
 	// Shown is the issuance that the answer contained, if any.
 	Shown *Issuance
 	// Lookup is true for a look in the wallet, and false for a claim.

@@ -1,9 +1,11 @@
 package chaos
 
 import (
+	"net/http"
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -55,9 +57,17 @@ func (d *drop) startInstance(index int) *instance {
 		args = append(args, "--kafka-brokers", broker, "--kafka-partitions", "2")
 	}
 	in.process = testbed.CoupondFor(d.t, testbed.CoupondOptions{Binary: d.binary, Args: args})
-	in.api = client.New(in.process.URL, testbed.AdminKey)
+	in.api = client.New(in.process.URL, testbed.AdminKey).Through(retireIdle)
 	d.t.Cleanup(in.api.Close)
 	return in
+}
+
+// retireIdle has the client close idle connections before the server would. The
+// transport dials spare ones, which coupond closes after 5 s without a first request,
+// and a claim sent at that very moment would never be read.
+func retireIdle(transport http.RoundTripper) http.RoundTripper {
+	transport.(*http.Transport).IdleConnTimeout = 2 * time.Second
+	return transport
 }
 
 func (in *instance) proxies() []*testbed.Proxy {
