@@ -20,6 +20,9 @@ const (
 	// maxIdleConnections lets many goroutines share a client without each
 	// request using up a local port.
 	maxIdleConnections = 1024
+	// maxIdleTime retires a spare connection before the server closes it for
+	// having sent nothing, which would fail a request sent at that moment.
+	maxIdleTime = 2 * time.Second
 	// maxBodyBytes bounds every answer but an export.
 	maxBodyBytes = 64 << 20
 	// maxDetailBytes bounds what is quoted of an answer that is not coupond's.
@@ -44,6 +47,7 @@ func New(url, credential string) *Client {
 		http: &http.Client{
 			Transport: &http.Transport{
 				MaxIdleConnsPerHost:   maxIdleConnections,
+				IdleConnTimeout:       maxIdleTime,
 				ResponseHeaderTimeout: headerTimeout,
 			},
 			// A followed redirect would turn a POST into a GET and hide the cause.
