@@ -3,6 +3,7 @@ package chaos
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -122,8 +123,17 @@ func (d *drop) queueWins(on ...*instance) {
 	for _, in := range on {
 		in.toStore.Cut()
 	}
-	want := int64(min(queuedWins, d.capacity*len(on)))
-	d.await("wins to queue up", func() bool { return d.gateCount()-d.stored().Counter >= want })
+	// A small queue may fill up first, even with wins whose commit it has not heard of.
+	cutAt, full := time.Now(), map[int]bool{}
+	d.await("wins to queue up", func() bool {
+		for _, a := range d.since(cutAt) {
+			if a.Code == queueFull && a.Began.After(cutAt) {
+				full[a.Instance] = true
+			}
+		}
+		allFull := !slices.ContainsFunc(on, func(in *instance) bool { return !full[in.index] })
+		return allFull || d.gateCount()-d.stored().Counter >= queuedWins
+	})
 }
 
 // divert takes the crowd off instances, and waits until their wins are stored.
