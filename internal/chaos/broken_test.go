@@ -23,6 +23,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 		name, file string
 		patches    []patch
 		fault      string
+		repeats    int
 		broken     Promise
 	}{
 		{
@@ -41,14 +42,18 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			},
 		},
 		{
-			name: "without step 3", file: "internal/recovery/recover.go", fault: "redis-flushed", broken: WinIsKept,
+			// A cut that finds the victim holding the row lock makes a recovery wait for it
+			// after all, so one flush may not show the gap.
+			repeats: 3,
+			name:    "without step 3", file: "internal/recovery/recover.go", fault: "redis-flushed", broken: WinIsKept,
 			patches: []patch{{"m.cfg.Barrier.Await(ctx, raised.Revision)", "error(nil)"}},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			f := faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == c.fault })]
-			s := schedule{seed: 1, topology: singleAOF, queue: "channel", instances: 2, capacity: 8, stock: 400, faults: []fault{f}}
+			s := schedule{seed: 1, topology: singleAOF, queue: "channel", instances: 2, capacity: 8, stock: 400}
+			s.faults = slices.Repeat([]fault{f}, 1+c.repeats)
 			_, breaches := play(t, s, buildPatched(t, c.file, c.patches))
 			for promise, evidence := range breaches {
 				t.Logf("caught: %s, %d times, first %s", promise, len(evidence), evidence[0])
