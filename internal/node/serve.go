@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"coupond/internal/api"
 	"coupond/internal/store"
 	"coupond/lua"
 )
@@ -30,6 +31,7 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 		return err
 	}
 	defer n.Close()
+	cfg.Durability = gate.Durability
 
 	// A signal may cut the start short, but what has been built lives to the end.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
@@ -48,7 +50,7 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	}
 	n.ready.Store(true)
 	crew.start(func(context.Context) error {
-		if err := n.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := n.server.Serve(api.Listener(listener)); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil
@@ -74,6 +76,7 @@ func (n *instance) start() *crew {
 	crew.start(n.queue.Run)
 	crew.start(n.sweeper.Run)
 	crew.start(n.mender.Run)
+	crew.start(n.soldOut.Run)
 	crew.start(every(inheritEvery, n.topics.inherit))
 	crew.start(every(tallyEvery, n.tallies.flush))
 	crew.start(every(monitorEvery, n.watchRedis))
