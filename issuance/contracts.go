@@ -27,8 +27,9 @@ type Held struct {
 // Verdict is the gate's answer to a [Call]. Of the claims that are not Held, the
 // first are the winners, and the rest share one refusal.
 type Verdict struct {
-	Now   Instant
-	Epoch int64
+	Now Instant
+	// Epoch and Serial are how far the gate has got.
+	Epoch, Serial int64
 	// Held is in the order of the call.
 	Held []Held
 	// Winners is nil if nobody won.

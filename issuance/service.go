@@ -48,6 +48,8 @@ type Config struct {
 	Capacity int
 	// Permit is asked before each gate call, and must not block.
 	Permit func(couponID int64) Permit
+	// SoldOut reports, from memory, that the gate would refuse a claim as sold out.
+	SoldOut func(couponID int64, user string) bool
 	// Alarm is told of a coupon whose gate needs mending, and must not block.
 	Alarm func(couponID int64)
 	// Observe is told the outcomes of each batch, and any error behind them. It must
@@ -95,6 +97,9 @@ func NewService(cfg Config) *Service {
 // It takes no context: it returns within [AnswerWithin], and a caller who hangs
 // up does not cancel a win.
 func (s *Service) Claim(couponID int64, user string, byUser bool) Outcome {
+	if s.cfg.SoldOut(couponID, user) {
+		return Outcome{Code: SoldOut}
+	}
 	r, ok := s.requests.Get().(*request)
 	if !ok {
 		r = &request{}

@@ -36,6 +36,7 @@ func newRig(capacity int) *rig {
 	r := &rig{durable: true, serials: map[string]int64{}, before: func(context.Context, Call) error { return nil }}
 	r.Service = NewService(Config{
 		Gate: r, Queue: r, Writer: r, Capacity: capacity, Alarm: func(int64) {}, Observe: func(int64, []Outcome, error) {},
+		SoldOut: func(int64, string) bool { return false },
 		Permit: func(id int64) Permit {
 			r.permits.Add(1)
 			return Permit{Coupon: &Coupon{ID: id}, MayWin: !r.lapsed, Return: func() { r.permits.Add(-1) }}

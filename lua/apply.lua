@@ -3,8 +3,9 @@
 --
 -- ARGV   version, then the terms as field, value, ...
 -- Reply  1, or 0 if the gate is closed
-if not verify() then return 0 end
-if tonumber(ARGV[5]) > tonumber(redis.call('HGET', STATE, 'version')) then
+local open, _, _, _, version = verify('version')
+if not open then return 0 end
+if tonumber(ARGV[5]) > tonumber(version) then
   redis.call('HSET', STATE, unpack(ARGV, 6))
   redis.call('HDEL', STATE, 'lowered_at')
 end

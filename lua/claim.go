@@ -38,12 +38,12 @@ func (g *Gate) readVerdict(r *reply, call *issuance.Call) issuance.Verdict {
 		v.Astray = v.Refusal == issuance.Recovering
 		return v
 	}
-	v.Now, v.Epoch = r.instant(), r.int()
-	serial, won, expiresAt := r.int(), r.int(), r.instant()
+	v.Now, v.Epoch, v.Serial = r.instant(), r.int(), r.int()
+	won, expiresAt := r.int(), r.instant()
 	v.StartsAt = r.instant()
 	version, loweredAt, pendingFrom := r.int(), r.instant(), r.int()
 	v.Astray = version < c.Version || loweredAt != 0
-	g.see(c.ID, mark{v.Epoch, serial})
+	g.see(c.ID, mark{v.Epoch, v.Serial})
 
 	for r.more() {
 		index := int(r.int())
@@ -56,7 +56,7 @@ func (g *Gate) readVerdict(r *reply, call *issuance.Call) issuance.Verdict {
 	}
 	if won > 0 {
 		v.Winners = &issuance.Entry{
-			CouponID: c.ID, CouponUID: c.UID, Epoch: v.Epoch, FirstSerial: serial - won + 1,
+			CouponID: c.ID, CouponUID: c.UID, Epoch: v.Epoch, FirstSerial: v.Serial - won + 1,
 			IssuedAt: v.Now, ExpiresAt: expiresAt, Users: firstNotHeld(call.Users, v.Held, int(won)),
 		}
 	}

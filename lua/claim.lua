@@ -17,21 +17,20 @@ local slots, by_users, touch = tonumber(ARGV[5]), ARGV[6] == '1', ARGV[7] == '1'
 local USERS_AFTER = 7
 local DAY = 86400000
 
-local open, epoch, serial, count = verify()
+local open, epoch, serial, count,
+  total, starts_at, ends_at, validity_days, valid_until, paused, archived, hidden, version, lowered_at, backlog = verify(
+  'total', 'starts_at', 'ends_at', 'validity_days', 'valid_until', 'paused', 'archived', 'hidden', 'version', 'lowered_at', 'backlog')
 if not open then return {'RECOVERING'} end
-
-local terms = redis.call('HMGET', STATE, 'total', 'starts_at', 'ends_at', 'validity_days', 'valid_until',
-  'paused', 'archived', 'hidden', 'version', 'lowered_at')
-if by_users and terms[8] == '1' then return {'COUPON_NOT_FOUND'} end
-local stock, starts_at, ends_at = terms[1] - count, tonumber(terms[2]), tonumber(terms[3])
-local validity_days, valid_until = tonumber(terms[4]), tonumber(terms[5])
+if by_users and hidden == '1' then return {'COUPON_NOT_FOUND'} end
+starts_at, ends_at, validity_days, valid_until = tonumber(starts_at), tonumber(ends_at), tonumber(validity_days), tonumber(valid_until)
+local stock = total - count
 
 local now = clock()
 local refusal, room = nil, 0
-if terms[7] == '1' then refusal = 'ENDED'
+if archived == '1' then refusal = 'ENDED'
 elseif now < starts_at then refusal = 'NOT_STARTED'
 elseif (ends_at > 0 and now >= ends_at) or (valid_until > 0 and now >= valid_until) then refusal = 'ENDED'
-elseif terms[6] == '1' then refusal = 'PAUSED'
+elseif paused == '1' then refusal = 'PAUSED'
 elseif stock <= slots then refusal, room = 'SOLD_OUT', stock
 else refusal, room = 'QUEUE_FULL', slots
 end
@@ -41,7 +40,7 @@ if validity_days > 0 and (valid_until == 0 or now + validity_days * DAY < valid_
   expires_at = now + validity_days * DAY
 end
 
-local reply = {refusal, now, epoch, serial, 0, expires_at, starts_at, tonumber(terms[9]), tonumber(terms[10] or 0), 0}
+local reply = {refusal, now, epoch, serial, 0, expires_at, starts_at, tonumber(version), tonumber(lowered_at or 0), 0}
 local HEAD = #reply
 local held = redis.call('HMGET', HOLDERS, unpack(ARGV, USERS_AFTER + 1))
 local size, won, winners, holdings, fields = HEAD, 0, {}, {}, {}
@@ -65,8 +64,7 @@ if won > 0 then
   redis.call('XADD', LEDGER, string.format('%d-%d', epoch, serial + 1),
     'issued_at', now, 'expires_at', expires_at, 'users', table.concat(winners, '\n'))
   redis.call('HSET', HOLDERS, unpack(fields))
-  redis.call('HSET', STATE, 'serial', serial + won, 'count', count + won)
-  redis.call('HINCRBY', STATE, 'backlog', won)
+  redis.call('HSET', STATE, 'serial', serial + won, 'count', count + won, 'backlog', backlog + won)
   reply[4], reply[5] = serial + won, won
 end
 if size > HEAD then

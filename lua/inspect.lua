@@ -2,8 +2,7 @@
 --
 -- Reply  {open, now, epoch, serial, count, holders, has_ledger, backlog,
 --         oldest_serial, oldest_at, version, total, lowered_at}
-local open, epoch, serial, count = verify()
-local s = redis.call('HMGET', STATE, 'backlog', 'version', 'total', 'lowered_at')
+local open, epoch, serial, count, backlog, version, total, lowered_at = verify('backlog', 'version', 'total', 'lowered_at')
 local oldest_serial, oldest_at = oldest()
 
 -- With pcall, a Redis that refuses writes can still be inspected.
@@ -12,4 +11,4 @@ if (oldest_serial > 0) ~= (redis.call('SISMEMBER', BACKLOGGED, coupon_id) == 1) 
 end
 
 return {open and 1 or 0, clock(), epoch, serial, count, redis.call('HLEN', HOLDERS), redis.call('EXISTS', LEDGER),
-  tonumber(s[1] or 0), oldest_serial, oldest_at, tonumber(s[2] or 0), tonumber(s[3] or 0), tonumber(s[4] or 0)}
+  tonumber(backlog or 0), oldest_serial, oldest_at, tonumber(version or 0), tonumber(total or 0), tonumber(lowered_at or 0)}

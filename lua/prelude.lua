@@ -20,16 +20,17 @@ local function clock()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- Returns whether the gate may decide, then its epoch, highest serial and count.
-local function verify()
-  local s = redis.call('HMGET', STATE, 'identity', 'token', 'epoch', 'serial', 'count')
+-- Returns whether the gate may decide; its epoch, highest serial and count; and
+-- then any further fields of the state that are named, each false if missing.
+local function verify(...)
+  local s = redis.call('HMGET', STATE, 'identity', 'token', 'epoch', 'serial', 'count', ...)
   local epoch, serial, count = tonumber(s[3] or 0), tonumber(s[4] or 0), tonumber(s[5] or -1)
   local seen_epoch = tonumber(ARGV[3])
   local open = s[1] == identity and not s[2]
     and (epoch > seen_epoch or (epoch == seen_epoch and serial >= tonumber(ARGV[4])))
     and redis.call('HLEN', HOLDERS) == count
     and redis.call('EXISTS', LEDGER) == 1
-  return open, epoch, serial, count
+  return open, epoch, serial, count, unpack(s, 6)
 end
 
 -- Returns the first serial and the time of the oldest ledger entry, or 0 and 0.

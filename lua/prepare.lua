@@ -6,11 +6,10 @@
 -- Reply  {refusal or "", count}
 local wanted = tonumber(ARGV[7])
 
-local open, epoch, _, count = verify()
+local open, epoch, _, count, version, total = verify('version', 'total')
 if not open then return {'RECOVERING', count} end
-local s = redis.call('HMGET', STATE, 'version', 'total')
-if epoch ~= tonumber(ARGV[5]) or s[1] ~= ARGV[6] then return {'VERSION_MISMATCH', count} end
+if epoch ~= tonumber(ARGV[5]) or version ~= ARGV[6] then return {'VERSION_MISMATCH', count} end
 if wanted < count then return {'TOTAL_BELOW_ISSUED', count} end
 
-if wanted < tonumber(s[2]) then redis.call('HSET', STATE, 'total', wanted, 'lowered_at', clock()) end
+if wanted < tonumber(total) then redis.call('HSET', STATE, 'total', wanted, 'lowered_at', clock()) end
 return {'', count}

@@ -5,6 +5,7 @@ package queue
 import (
 	"context"
 	"sync"
+	"time"
 
 	"coupond/issuance"
 )
@@ -19,15 +20,17 @@ type Channel struct {
 	parcels chan parcel
 	writer  issuance.Writer
 	writers int
+	linger  time.Duration
 	// gathering lets one goroutine fill its batch at a time, so that a pool does
 	// not cut one good batch into several small ones.
 	gathering sync.Mutex
 }
 
 // NewChannel returns a queue for capacity issuances, with the given number of
-// writer goroutines.
-func NewChannel(capacity, writers int, w issuance.Writer) *Channel {
-	return &Channel{parcels: make(chan parcel, capacity), writer: w, writers: writers}
+// writer goroutines. A batch that is not full waits up to linger for more: a few
+// large transactions cost the store far less than many small ones.
+func NewChannel(capacity, writers int, linger time.Duration, w issuance.Writer) *Channel {
+	return &Channel{parcels: make(chan parcel, capacity), writer: w, writers: writers, linger: linger}
 }
 
 // Put implements [issuance.Queue]. An entry has at least one issuance, so the
@@ -71,11 +74,17 @@ func (c *Channel) write(ctx context.Context) {
 func (c *Channel) gather(ctx context.Context) (batch []parcel) {
 	c.gathering.Lock()
 	defer c.gathering.Unlock()
-	for rows := 0; rows == 0 || rows < issuance.WriteRows && len(c.parcels) > 0; {
+	// Lingering must not be what fills a small queue.
+	enough := cap(c.parcels) / 8
+	var lingered <-chan time.Time
+	for rows := 0; rows == 0 || rows < issuance.WriteRows && (rows < enough || len(c.parcels) > 0); {
 		select {
 		case p := <-c.parcels:
-			batch = append(batch, p)
-			rows += len(p.entry.Users)
+			if batch, rows = append(batch, p), rows+len(p.entry.Users); lingered == nil {
+				lingered = time.After(c.linger)
+			}
+		case <-lingered:
+			enough = 0
 		case <-ctx.Done():
 			return nil
 		}

@@ -2,6 +2,7 @@ package queue_test
 
 import (
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -14,7 +15,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func withWriters(writers int) queuetest.Backend {
 	return func(_ *testing.T, capacity int, w issuance.Writer) issuance.Queue {
-		return queue.NewChannel(capacity, writers, w)
+		return queue.NewChannel(capacity, writers, time.Millisecond, w)
 	}
 }
 

@@ -70,6 +70,17 @@ func (c *Catalog) Get(id int64) *issuance.Coupon {
 	return c.byID[id]
 }
 
+// Fresh returns a coupon as every change that has been announced left it, or nil
+// if the view is too old to say.
+func (c *Catalog) Fresh(id int64, now time.Time) *issuance.Coupon {
+	c.view.RLock()
+	defer c.view.RUnlock()
+	if now.Sub(c.polled) >= freshFor {
+		return nil
+	}
+	return c.byID[id]
+}
+
 // IDs returns the ID of every coupon, newest first.
 func (c *Catalog) IDs() []int64 {
 	c.view.RLock()

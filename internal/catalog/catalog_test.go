@@ -36,7 +36,7 @@ func running(t *testing.T, c *Catalog) *Catalog {
 func create(t *testing.T, c *Catalog, key string) store.Coupon {
 	coupon, _, err := c.store.Create(t.Context(), issuance.Terms{Key: key, Name: "test", Total: 1, Access: issuance.AccessUser})
 	require.NoError(t, err)
-	c.Announce(t.Context(), coupon.Revision)
+	require.NoError(t, c.Announce(t.Context(), coupon.Revision))
 	return coupon
 }
 

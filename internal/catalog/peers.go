@@ -52,14 +52,16 @@ func (c *Catalog) await(ctx context.Context, behind func(store.Instance) bool) e
 	}
 }
 
-// Announce returns once no instance can deny a change that has been committed:
-// each has seen its revision, or would poll before calling a coupon unknown.
-func (c *Catalog) Announce(ctx context.Context, revision int64) {
-	ctx, cancel := context.WithTimeout(ctx, freshFor)
+// Announce returns nil once no instance can deny a change that has been committed:
+// each has seen its revision, or knows that its view is not fresh.
+func (c *Catalog) Announce(ctx context.Context, revision int64) error {
+	fresh, cancel := context.WithTimeout(ctx, freshFor)
 	defer cancel()
-	if c.await(ctx, func(i store.Instance) bool { return i.Seen < revision }) != nil {
-		<-ctx.Done()
+	if c.await(fresh, func(i store.Instance) bool { return i.Seen < revision }) == nil {
+		return nil
 	}
+	<-fresh.Done()
+	return ctx.Err()
 }
 
 // AwaitSettled returns once every live instance has settled a revision.

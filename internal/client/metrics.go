@@ -13,8 +13,8 @@ import (
 // Labels picks series of a metric. Nil picks them all.
 type Labels map[string]string
 
-// Metric returns the sum of those series of a counter or gauge that carry the
-// labels. A name that the server does not export is an error, so that a misspelt
+// Metric returns the sum of those series of a counter, gauge or histogram that carry
+// the labels. A name that the server does not export is an error, so that a misspelt
 // one cannot pass for zero.
 func (c *Client) Metric(ctx context.Context, name string, labels Labels) (float64, error) {
 	body, err := c.open(ctx, Request{Method: http.MethodGet, Path: "/metrics"})
@@ -28,13 +28,13 @@ func (c *Client) Metric(ctx context.Context, name string, labels Labels) (float6
 		return 0, fmt.Errorf("GET /metrics: %w", err)
 	}
 	family, ok := families[name]
-	if !ok || (family.GetType() != dto.MetricType_COUNTER && family.GetType() != dto.MetricType_GAUGE) {
-		return 0, fmt.Errorf("GET /metrics: no counter or gauge is named %s", name)
+	if !ok {
+		return 0, fmt.Errorf("GET /metrics: no metric is named %s", name)
 	}
 	var sum float64
 	for _, series := range family.GetMetric() {
 		if labels.match(series) {
-			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue()
+			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue() + series.GetHistogram().GetSampleSum()
 		}
 	}
 	return sum, nil

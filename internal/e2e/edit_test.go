@@ -183,3 +183,25 @@ func TestCreatingUnderAKeyIsSafeToRepeat(t *testing.T) {
 		assert.Len(t, must(a.api.Coupons(t.Context(), client.Cursor{}))(t).Items, 1)
 	})
 }
+
+func TestAfterATopUpNoInstanceRemembersTheSellOut(t *testing.T) {
+	inBothModes(t, func(t *testing.T, a, b *instance) {
+		c := a.stock(1)
+		c.win(a, "first")
+		for total := 2; total <= 6; total++ {
+			// Enough of a crowd that b answers it from memory.
+			until(t, func() bool {
+				batched := b.metric("coupond_batch_claims")
+				assert.Equal(t, tally{"SOLD_OUT": 200}, c.rush(users(1, 200), b))
+				return b.metric("coupond_batch_claims")-batched < 100
+			})
+			assert.Equal(t, "ALREADY_ISSUED", c.claim(b, "first").Code)
+
+			winner := fmt.Sprint("winner-", total)
+			c.edit(a, fmt.Sprintf(`{"total_quantity": %d}`, total))
+			c.win(a, winner)
+			assert.Equal(t, "ALREADY_ISSUED", c.claim(b, winner).Code)
+		}
+		c.requireKept(6)
+	})
+}

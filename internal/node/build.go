@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"coupond/internal/api"
 	"coupond/internal/audit"
@@ -13,11 +14,16 @@ import (
 	"coupond/internal/metrics"
 	"coupond/internal/recovery"
 	"coupond/internal/shop"
+	"coupond/internal/soldout"
 	"coupond/issuance"
+	"coupond/lua"
 	"coupond/queue"
 	"coupond/queue/kafka"
 	"coupond/writer"
 )
+
+// writeLinger is how long wins gather for one transaction when no answer waits for it.
+const writeLinger = 100 * time.Millisecond
 
 // instance is the parts of `coupond serve`.
 type instance struct {
@@ -34,6 +40,7 @@ type instance struct {
 	mender   *recovery.Mender
 	sweeper  *writer.Sweeper
 	tallies  *tallies
+	soldOut  *soldout.Cache
 	claims   *issuance.Service
 	monitor  monitor
 	server   *http.Server
@@ -63,8 +70,9 @@ func (n *instance) build(ctx context.Context) (err error) {
 	n.tallies = newTallies(n.Gate, n.catalog, n.metrics, n.log)
 
 	counter := &shop.Shop{Gate: n.Gate, Store: n.Store, Catalog: n.catalog, Mender: n.mender, Writer: n.writer, Sweeper: n.sweeper}
+	n.soldOut = soldout.New(soldout.Config{Gate: counter, Holders: n.Gate.Holders, Fresh: n.catalog.Fresh, Refused: n.tallies.addSoldOut})
 	n.claims = issuance.NewService(issuance.Config{
-		Gate: counter, Queue: n.queue, Writer: n.writer, Capacity: n.cfg.QueueCapacity, Forwards: n.cfg.Queue == queueKafka,
+		Gate: n.soldOut, SoldOut: n.soldOut.Refuses, Queue: n.queue, Writer: n.writer, Capacity: n.cfg.QueueCapacity, Forwards: n.cfg.Queue == queueKafka,
 		Permit: n.catalog.Permit, Alarm: n.mender.Alarm, Observe: n.tallies.observe,
 	})
 	auditor := &audit.Auditor{Gate: n.Gate, Store: n.Store}
@@ -80,11 +88,15 @@ func (n *instance) build(ctx context.Context) (err error) {
 }
 
 func (n *instance) buildQueue(ctx context.Context) (err error) {
+	linger := writeLinger
+	if n.cfg.Durability == lua.Commit {
+		linger = 0
+	}
 	switch n.cfg.Queue {
 	case queueChannel:
-		n.queue = queue.NewChannel(n.cfg.QueueCapacity, 1, n.writer)
+		n.queue = queue.NewChannel(n.cfg.QueueCapacity, 1, linger, n.writer)
 	case queuePool:
-		n.queue = queue.NewChannel(n.cfg.QueueCapacity, n.cfg.Writers, n.writer)
+		n.queue = queue.NewChannel(n.cfg.QueueCapacity, n.cfg.Writers, linger, n.writer)
 	case queueKafka:
 		cfg := n.cfg.Kafka.For(n.Store.Deployment)
 		if n.queue, err = kafka.NewProducer(ctx, cfg, n.cfg.QueueCapacity, n.log); err == nil && n.cfg.KafkaWrite {

@@ -42,11 +42,7 @@ func (t *tallies) observe(couponID int64, outcomes []issuance.Outcome, err error
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	tally := t.byCoupon[couponID]
-	if tally == nil {
-		tally = lua.Tally{}
-		t.byCoupon[couponID] = tally
-	}
+	tally := t.of(couponID)
 	// Like outcomes come in runs, and a run costs one map access.
 	for start, i := 0, 1; i <= len(outcomes); i++ {
 		if i == len(outcomes) || outcomes[i].Code != outcomes[start].Code {
@@ -54,6 +50,19 @@ func (t *tallies) observe(couponID int64, outcomes []issuance.Outcome, err error
 			start = i
 		}
 	}
+}
+
+func (t *tallies) addSoldOut(couponID, claims int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.of(couponID)[issuance.SoldOut] += claims
+}
+
+func (t *tallies) of(couponID int64) lua.Tally {
+	if t.byCoupon[couponID] == nil {
+		t.byCoupon[couponID] = lua.Tally{}
+	}
+	return t.byCoupon[couponID]
 }
 
 func (t *tallies) flush(ctx context.Context) {

@@ -89,7 +89,7 @@ func (m *Mender) Mend(ctx context.Context, c *issuance.Coupon) (sound bool, err 
 	case gate.Epoch > c.Epoch || gate.Version > c.Version:
 		return m.checkAhead(ctx, c.ID, gate)
 	case gate.Version < c.Version:
-		return false, m.cfg.Gate.ApplyEdit(ctx, c)
+		return false, m.finishEdit(ctx, c.ID)
 	case gate.LoweredAt != 0 && gate.Now.Sub(gate.LoweredAt) > editLease:
 		return false, m.undoLowering(ctx, c)
 	case c.Archived && gate.OldestSerial == 0:
@@ -119,7 +119,25 @@ func (m *Mender) undoLowering(ctx context.Context, c *issuance.Coupon) error {
 		return err
 	}
 	m.cfg.Log.Warn("undid an edit that was left half applied", "coupon", c.ID)
-	return m.cfg.Gate.ApplyEdit(ctx, next.Coupon)
+	return m.ApplyEdit(ctx, next)
+}
+
+func (m *Mender) finishEdit(ctx context.Context, id int64) error {
+	c, err := m.stored(ctx, id)
+	if err != nil {
+		return err
+	}
+	return m.ApplyEdit(ctx, c)
+}
+
+// ApplyEdit gives the gate terms that the store has committed. The instances hear
+// of them first, so that none still answers SOLD_OUT from memory, to a user who may
+// have won since, when the gate sells again.
+func (m *Mender) ApplyEdit(ctx context.Context, c store.Coupon) error {
+	if err := m.cfg.Catalog.Announce(ctx, c.Revision); err != nil {
+		return err
+	}
+	return m.cfg.Gate.ApplyEdit(ctx, c.Coupon)
 }
 
 // free deletes the gate of an archived coupon whose ledger is empty.
@@ -132,7 +150,9 @@ func (m *Mender) free(ctx context.Context, c *issuance.Coupon, holders int64) er
 	if err != nil {
 		return err
 	}
-	m.cfg.Catalog.Announce(ctx, freed.Revision)
+	if err := m.cfg.Catalog.Announce(ctx, freed.Revision); err != nil {
+		return err
+	}
 	return m.cfg.Gate.Free(ctx, c)
 }
 

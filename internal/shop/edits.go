@@ -35,7 +35,9 @@ func (s *Shop) Create(ctx context.Context, terms issuance.Terms) (_ issuance.Sta
 		return issuance.Standing{}, false, err
 	}
 	s.mend(ctx, c.Coupon)
-	s.Catalog.Announce(ctx, c.Revision)
+	if err := s.Catalog.Announce(ctx, c.Revision); err != nil {
+		return issuance.Standing{}, false, issuance.Unknown(err)
+	}
 	return s.current(ctx, c), created, nil
 }
 
@@ -127,18 +129,17 @@ func (s *Shop) editOnce(ctx context.Context, from store.Coupon, terms issuance.T
 	case err != nil:
 		return from, readFailed(err)
 	}
-	edited := from
-	if archive || !terms.Same(from.Terms) {
-		var err error
-		if edited, err = s.Store.Edit(ctx, from.Coupon, terms, archive); err != nil {
-			return from, err
-		}
-		// A gate that has closed meanwhile gets the terms when it opens.
-		if err := s.Gate.ApplyEdit(ctx, edited.Coupon); err != nil && !errors.Is(err, lua.ErrClosed) {
-			s.Mender.Alarm(from.ID)
-			return from, issuance.Unknown(err)
-		}
+	if !archive && terms.Same(from.Terms) {
+		return from, nil
 	}
-	s.Catalog.Announce(ctx, edited.Revision)
+	edited, err := s.Store.Edit(ctx, from.Coupon, terms, archive)
+	if err != nil {
+		return from, err
+	}
+	// A gate that has closed meanwhile gets the terms when it opens.
+	if err := s.Mender.ApplyEdit(ctx, edited); err != nil && !errors.Is(err, lua.ErrClosed) {
+		s.Mender.Alarm(from.ID)
+		return from, issuance.Unknown(err)
+	}
 	return edited, nil
 }
