@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
-	"time"
 )
 
 // batch is the requests that share one gate call.
@@ -74,17 +73,17 @@ func (s *Service) decide(key laneKey, requests []*request) {
 	}()
 }
 
-// shed refuses the requests that have waited too long to leave a call its time. In
-// an overload, sending them anyway would turn every answer into OUTCOME_UNKNOWN.
+// shed answers the requests that are late, and returns the rest.
 func (s *Service) shed(key laneKey, requests []*request) []*request {
-	for len(requests) > 0 && time.Since(requests[0].arrived) > AnswerWithin/2 {
-		r := requests[0]
+	return slices.DeleteFunc(requests, func(r *request) bool {
+		if !r.late {
+			return false
+		}
 		s.waiting.release(len(r.users))
 		s.turnAway(key, r)
 		r.answered.Done()
-		requests = requests[1:]
-	}
-	return requests
+		return true
+	})
 }
 
 // handOn queues the winners, who keep their slots and the permit until the backend
@@ -94,6 +93,7 @@ func (s *Service) handOn(winners *Entry, permit *sharedPermit, handedOn chan<- b
 		return
 	}
 	permit.keep()
+	winners.Awaited = handedOn != nil
 	s.cfg.Queue.Put(winners, func(stored bool) {
 		s.slots.release(len(winners.Users))
 		permit.letGo()

@@ -20,6 +20,8 @@ type Entry struct {
 	ExpiresAt   Instant
 	// Users hold the serials from FirstSerial on, in order.
 	Users []string
+	// Awaited asks the queue not to hold the entry back: an answer waits for its rows.
+	Awaited bool
 	// Excerpt marks one holder copied out of the gate. Storing it says nothing of
 	// the ledger entry that it came in.
 	Excerpt bool

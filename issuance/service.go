@@ -2,6 +2,7 @@ package issuance
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +16,8 @@ const (
 	// Further ones are [Unavailable].
 	MaxWaiting = 200_000
 )
+
+var errOverloaded = errors.New("more claims are waiting than the gate can decide in time")
 
 // Outcome is the answer to one claim.
 type Outcome struct {
@@ -76,17 +79,28 @@ type request struct {
 	users    []string
 	outcomes []Outcome
 	arrived  time.Time
+	late     bool
 	answered sync.WaitGroup
 	// A single claim keeps its user and outcome here, and allocates nothing.
 	user    [1]string
 	outcome [1]Outcome
 }
 
+// size is the room that a request takes in a batch: none if it is to be shed. In an
+// overload, sending a request that leaves its call no time would turn every answer
+// into OUTCOME_UNKNOWN.
+func (r *request) size() int {
+	if r.late = time.Since(r.arrived) > AnswerWithin/2; r.late {
+		return 0
+	}
+	return len(r.users)
+}
+
 // NewService returns a service. The caller runs the queue.
 func NewService(cfg Config) *Service {
 	s := &Service{cfg: cfg, slots: slots{limit: int64(cfg.Capacity)}, waiting: slots{limit: MaxWaiting}}
 	s.batcher.Limit = MaxBatch
-	s.batcher.Size = func(r *request) int { return len(r.users) }
+	s.batcher.Size = (*request).size
 	s.batcher.Handle = s.decide
 	return s
 }
@@ -142,7 +156,7 @@ func (s *Service) turnAway(key laneKey, r *request) {
 	for i := range r.outcomes {
 		r.outcomes[i] = Outcome{Code: Unavailable}
 	}
-	s.cfg.Observe(key.couponID, r.outcomes, nil)
+	s.cfg.Observe(key.couponID, r.outcomes, errOverloaded)
 }
 
 // Queued returns the number of queue slots in use.

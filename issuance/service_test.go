@@ -230,6 +230,26 @@ func TestAnOverloadIsShedAndLeavesNoOutcomeUnknown(t *testing.T) {
 	})
 }
 
+func TestShedClaimsTakeNoRoomInABatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, hold := newRig(10_000), make(chan struct{})
+		r.before = func(context.Context, Call) error {
+			<-hold
+			return nil
+		}
+		r.claim(1, "first")
+		late := r.claim(1, "late")
+		time.Sleep(AnswerWithin/2 + time.Millisecond)
+		for _, user := range users(MaxBatch) {
+			r.claim(1, user)
+		}
+		close(hold)
+		assert.Equal(t, Unavailable, (<-late).Code)
+		synctest.Wait()
+		assert.Equal(t, [][]string{{"first"}, users(MaxBatch)}, r.calls)
+	})
+}
+
 func TestWhatRedisDoesNotHoldFirmlyIsShownOnlyOnceStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(10)

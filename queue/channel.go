@@ -27,8 +27,8 @@ type Channel struct {
 }
 
 // NewChannel returns a queue for capacity issuances, with the given number of
-// writer goroutines. A batch that is not full waits up to linger for more: a few
-// large transactions cost the store far less than many small ones.
+// writer goroutines. A batch that is not full waits up to linger for more, unless
+// it is awaited: a few large transactions cost the store far less than many small ones.
 func NewChannel(capacity, writers int, linger time.Duration, w issuance.Writer) *Channel {
 	return &Channel{parcels: make(chan parcel, capacity), writer: w, writers: writers, linger: linger}
 }
@@ -82,6 +82,9 @@ func (c *Channel) gather(ctx context.Context) (batch []parcel) {
 		case p := <-c.parcels:
 			if batch, rows = append(batch, p), rows+len(p.entry.Users); lingered == nil {
 				lingered = time.After(c.linger)
+			}
+			if p.entry.Awaited {
+				enough = 0
 			}
 		case <-lingered:
 			enough = 0

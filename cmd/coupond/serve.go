@@ -37,7 +37,7 @@ type serveCmd struct {
 // gcHeadroom spaces the collector's runs. The live heap of a drop is a few megabytes,
 // so it would otherwise run dozens of times a second; raising GOGC instead would
 // multiply the memory of a full queue. The bytes are never touched, so never resident.
-const gcHeadroom = 12 << 20
+const gcHeadroom = 8 << 20
 
 func (c *serveCmd) Run(e *env) error {
 	defer runtime.KeepAlive(make([]byte, gcHeadroom))

@@ -38,7 +38,9 @@ func (c *Scale) Validate() error {
 // Run prints each part as it ends, the slowest last.
 func (c *Scale) Run(ctx context.Context, rig *Rig) error {
 	err := errors.Join(
-		rig.report("a full queue", func() ([]finding, error) { return rig.fullQueue(ctx) }),
+		rig.report("a full queue", func() ([]finding, error) { return rig.fullQueue(ctx, usualConnections) }),
+		// Entries of one win each take the most memory. Without fsync they come sooner.
+		rig.report("a queue filled one win at a time", func() ([]finding, error) { return rig.fullQueue(ctx, 1, "--durability=memory") }),
 		rig.report("Redis memory", func() ([]finding, error) { return rig.holderSizes(ctx) }),
 	)
 	if c.Connections > 0 {
@@ -56,11 +58,11 @@ func (c *Scale) Run(ctx context.Context, rig *Rig) error {
 	return err
 }
 
-func (r *Rig) fullQueue(ctx context.Context) ([]finding, error) {
-	return r.withCoupon(ctx, coupond, nil, func(d *deployment, coupon int64) ([]finding, error) {
+func (r *Rig) fullQueue(ctx context.Context, connections int, args ...string) ([]finding, error) {
+	return r.withCoupon(ctx, coupond, args, func(d *deployment, coupon int64) ([]finding, error) {
 		loadCtx, stop := context.WithCancel(ctx)
 		defer stop()
-		plan := d.plan(d.target.Claims(r.crowd(), coupon), usualConnections, drainPatience)
+		plan := d.plan(d.target.Claims(r.crowd(), coupon), connections, 3*drainPatience)
 		plan.Started = r.mysql.Pause
 		plan.Observe = func(reply load.Reply) {
 			if reply.Outcome != load.OK {

@@ -4,8 +4,8 @@
 // Every change to a coupon takes the next revision of the deployment. Each
 // instance polls for revisions, and says in its heartbeat which it has seen, and
 // which it has settled: finished every gate call from before, and handed their
-// winners on. A creation waits to be seen; a recovery waits to be settled. No claim
-// ever makes an SQL call, not even for an unknown coupon.
+// winners on. A creation waits to be seen; a recovery waits to be settled. Looking a
+// coupon up never makes an SQL call, not even for an unknown one.
 package catalog
 
 import (

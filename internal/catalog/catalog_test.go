@@ -121,6 +121,20 @@ func TestAnOutageOfTheStoreStopsNoWinsAndCostsNobodyTheirLease(t *testing.T) {
 	assert.True(t, settlesWithin(t, recoverer, raised.Revision, time.Minute))
 }
 
+func TestAViewIsFreshOnlyWhileTheInstanceBothBeatsAndPolls(t *testing.T) {
+	t.Parallel()
+	db := testbed.DatabaseFor(t)
+	c := running(t, join(t, db.DSN()))
+	id := create(t, c, "").ID
+	fresh := func() bool { return c.Fresh(id, time.Now()) != nil }
+	require.Eventually(t, fresh, time.Minute, time.Millisecond)
+	assert.Nil(t, c.Fresh(id, time.Now().Add(time.Minute)))
+
+	db.DB.MustExec("DROP TABLE instances")
+	require.Eventually(t, func() bool { return c.Contact() == 0 }, time.Minute, time.Millisecond)
+	assert.Never(t, fresh, freshFor, time.Millisecond)
+}
+
 func TestAnInstanceStopsWhenItsDatabaseIsReplaced(t *testing.T) {
 	t.Parallel()
 	db := testbed.DatabaseFor(t)

@@ -119,9 +119,14 @@ func (c *Catalog) step(ctx context.Context) error {
 	if !p.member || time.Since(p.beaten) >= beatEvery {
 		unbeaten = c.beat(ctx)
 	}
+	began := time.Now()
 	if err := errors.Join(c.poll(ctx), unbeaten); err != nil {
 		return err
 	}
+	// Without a beat the view is not fresh: an announcement may have passed it by.
+	c.view.Lock()
+	c.polled = began
+	c.view.Unlock()
 	p.update(func() { p.member = true })
 	if c.self() != p.reported && time.Since(p.beaten) >= ackGap {
 		return c.beat(ctx)
@@ -154,7 +159,6 @@ func (c *Catalog) beat(ctx context.Context) error {
 }
 
 func (c *Catalog) poll(ctx context.Context) error {
-	began := time.Now()
 	deployment, revision, err := c.store.Revision(ctx)
 	switch {
 	case err != nil:
@@ -177,9 +181,6 @@ func (c *Catalog) poll(ctx context.Context) error {
 	}
 	c.cursor = max(c.cursor, revision)
 	c.permits.see(c.cursor)
-	c.view.Lock()
-	defer c.view.Unlock()
-	c.polled = began
 	return nil
 }
 

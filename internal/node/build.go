@@ -16,7 +16,6 @@ import (
 	"coupond/internal/shop"
 	"coupond/internal/soldout"
 	"coupond/issuance"
-	"coupond/lua"
 	"coupond/queue"
 	"coupond/queue/kafka"
 	"coupond/writer"
@@ -88,15 +87,11 @@ func (n *instance) build(ctx context.Context) (err error) {
 }
 
 func (n *instance) buildQueue(ctx context.Context) (err error) {
-	linger := writeLinger
-	if n.cfg.Durability == lua.Commit {
-		linger = 0
-	}
 	switch n.cfg.Queue {
 	case queueChannel:
-		n.queue = queue.NewChannel(n.cfg.QueueCapacity, 1, linger, n.writer)
+		n.queue = queue.NewChannel(n.cfg.QueueCapacity, 1, writeLinger, n.writer)
 	case queuePool:
-		n.queue = queue.NewChannel(n.cfg.QueueCapacity, n.cfg.Writers, linger, n.writer)
+		n.queue = queue.NewChannel(n.cfg.QueueCapacity, n.cfg.Writers, writeLinger, n.writer)
 	case queueKafka:
 		cfg := n.cfg.Kafka.For(n.Store.Deployment)
 		if n.queue, err = kafka.NewProducer(ctx, cfg, n.cfg.QueueCapacity, n.log); err == nil && n.cfg.KafkaWrite {

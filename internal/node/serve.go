@@ -31,7 +31,6 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 		return err
 	}
 	defer n.Close()
-	cfg.Durability = gate.Durability
 
 	// A signal may cut the start short, but what has been built lives to the end.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))

@@ -36,8 +36,9 @@ func newTallies(gate *lua.Gate, c *catalog.Catalog, m *metrics.Metrics, log *slo
 }
 
 func (t *tallies) observe(couponID int64, outcomes []issuance.Outcome, err error) {
-	t.metrics.ObserveBatch(len(outcomes))
-	if err != nil {
+	if err == nil {
+		t.metrics.ObserveBatch(len(outcomes))
+	} else {
 		t.outage.Do(func() { t.log.Warn("claims could not be decided", "error", err) })
 	}
 	t.mu.Lock()
