@@ -2,20 +2,23 @@ package soldout
 
 import "hash/maphash"
 
-// filter is a Bloom filter of 16 bits a user, with each user's three bits in one
-// word. It never misses a user that was added, and mistakes about 1% of the others.
+// filter is a Bloom filter of 32 bits a user, with each user's five bits in one word.
+// It never misses a user that was added, and mistakes about one other in a thousand.
 type filter struct {
 	seed  maphash.Seed
 	words []uint64
 }
 
 func newFilter(users int64) *filter {
-	return &filter{seed: maphash.MakeSeed(), words: make([]uint64, users/4+1)}
+	return &filter{seed: maphash.MakeSeed(), words: make([]uint64, users/2+1)}
 }
 
 func (f *filter) place(user string) (word *uint64, bits uint64) {
 	hash := maphash.String(f.seed, user)
-	return &f.words[(hash>>18)%uint64(len(f.words))], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63)
+	for range 5 {
+		bits, hash = bits|1<<(hash&63), hash>>6
+	}
+	return &f.words[hash%uint64(len(f.words))], bits
 }
 
 func (f *filter) add(user string) {

@@ -29,7 +29,7 @@ const (
 	// A filter is built once the gate has refused minRefusals claims and a quarter
 	// as many as there are holders, so that it always saves more than it costs.
 	minRefusals = 100
-	// maxHolders is the most in all filters together, at two bytes each. Beyond it,
+	// maxHolders is the most in all filters together, at four bytes each. Beyond it,
 	// coupons stay with the gate.
 	maxHolders  = 5_000_000
 	forgetAfter = time.Minute

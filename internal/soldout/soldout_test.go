@@ -80,7 +80,7 @@ func TestStrangersAreRefusedFromMemoryAndHoldersNever(t *testing.T) {
 		r := newRig()
 		r.warm(t)
 		refused := r.refuses()
-		assert.Greater(t, refused, int64(950))
+		assert.Greater(t, refused, int64(985))
 		for i := range total {
 			require.False(t, r.Refuses(1, fmt.Sprint("holder-", i)))
 		}
