@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/jmoiron/sqlx"
@@ -10,8 +12,11 @@ import (
 	"coupond/issuance"
 )
 
-// scanChunk is how many rows [Store.AllHoldings] reads at a time.
-const scanChunk = 5000
+// How many rows [Store.AllHoldings] reads, and [Store.Recount] counts, at a time.
+const (
+	scanChunk  = 5000
+	countChunk = 20_000
+)
 
 // ErrNotIssued is the refusal for a user who has no row of a coupon.
 var ErrNotIssued = issuance.Refuse(issuance.NotIssued, "the user holds no issuance of this coupon")
@@ -80,16 +85,26 @@ func holdingOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, user
 }
 
 // Recount is a coupon's total and counter beside the number of its rows.
-type Recount struct {
-	Total, Counter int64
-	Rows           int64 `db:"row_count"`
-}
+type Recount struct{ Total, Counter, Rows int64 }
 
-// Recount counts a coupon's rows, at the same moment as it reads the counter.
+// Recount counts a coupon's rows in the same snapshot as it reads the counter, a
+// stretch at a time so that no one statement runs for long.
 func (s *Store) Recount(ctx context.Context, couponID int64) (n Recount, err error) {
-	err = s.reads.GetContext(ctx, &n, `SELECT total_quantity AS total, issued_quantity AS counter,
-		(SELECT COUNT(*) FROM issuances WHERE coupon_id = ?) AS row_count FROM coupons WHERE id = ?`, couponID, couponID)
-	return n, err
+	tx, err := s.reads.BeginTxx(ctx, &sql.TxOptions{Isolation: s.snapshot, ReadOnly: true})
+	if err != nil {
+		return n, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := tx.GetContext(ctx, &n, "SELECT total_quantity AS total, issued_quantity AS counter FROM coupons WHERE id = ?", couponID); err != nil {
+		return n, err
+	}
+	for after, rows := int64(math.MinInt64), int64(countChunk); rows == countChunk; n.Rows += rows {
+		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*), COALESCE(MAX(serial), 0) FROM (SELECT serial FROM issuances
+			WHERE coupon_id = ? AND serial > ? ORDER BY coupon_id, serial LIMIT ?) AS stretch`, couponID, after, countChunk).Scan(&rows, &after); err != nil {
+			return n, err
+		}
+	}
+	return n, nil
 }
 
 // Holdings returns a page of a coupon's rows by serial.

@@ -35,6 +35,7 @@ var mysqlDialect = dialect{
 	goose: goose.DialectMySQL, migrations: "migrations/mysql",
 	forUpdate: " FOR UPDATE", orNothing: " ON DUPLICATE KEY UPDATE id = id",
 	nowMillis:   "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
+	snapshot:    sql.LevelRepeatableRead,
 	insertRows:  5000,
 	isDuplicate: func(err error) bool { return errors.Is(err, &mysql.MySQLError{Number: 1062}) },
 	isDeadlock:  func(err error) bool { return errors.Is(err, &mysql.MySQLError{Number: 1213}) },

@@ -6,6 +6,7 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"embed"
 	"encoding/hex"
 	"errors"
@@ -34,6 +35,8 @@ type dialect struct {
 	forUpdate, orNothing string
 	// nowMillis is the database's clock.
 	nowMillis string
+	// snapshot is the isolation under which several reads see one moment.
+	snapshot sql.IsolationLevel
 	// insertRows is the most rows in one INSERT.
 	insertRows              int
 	isDuplicate, isDeadlock func(error) bool

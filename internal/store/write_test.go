@@ -113,6 +113,20 @@ func TestWritersThatRaceOverTheSameEntriesStoreEachOnce(t *testing.T) {
 	})
 }
 
+func TestRecountCountsEveryRowOfOneCoupon(t *testing.T) {
+	onBoth(t, func(t *testing.T, s *Store) {
+		c, other := loaded(t, s, issuance.MaxTotal), loaded(t, s, 1)
+		e := entry(c, 5)
+		for i := range countChunk + 1 {
+			e.Users = append(e.Users, fmt.Sprint(i))
+		}
+		write(t, s, e, entry(other, 1, "a"))
+		n, err := s.Recount(t.Context(), c.ID)
+		require.NoError(t, err)
+		assert.Equal(t, Recount{Total: issuance.MaxTotal, Counter: countChunk + 1, Rows: countChunk + 1}, n)
+	})
+}
+
 func TestALostCommitIsUnknownAndSafeToRepeat(t *testing.T) {
 	db := testbed.DatabaseFor(t)
 	proxy := testbed.ProxyFor(t, db.Server.Addr)
