@@ -178,6 +178,18 @@ func TestAStoreThatWentBackwardsGetsItsRowsBackFromTheGate(t *testing.T) {
 	r.requireHolders("a", "b")
 }
 
+func TestARestoredBackupIsCompletedAsTheManualSays(t *testing.T) {
+	r := newRig(t, 10)
+	r.store(r.claim("before").Winners)
+	r.store(r.claim("after").Winners)
+	r.db.DB.MustExec("DELETE FROM issuances WHERE user_id = 'after'")
+	r.db.DB.MustExec("UPDATE coupons SET issued_quantity = 1")
+
+	r.db.DB.MustExec("UPDATE coupons SET epoch = epoch + 1000000 WHERE NOT freed")
+	r.mend()
+	r.requireHolders("before", "after")
+}
+
 func TestAHalfAppliedEditIsRepaired(t *testing.T) {
 	t.Run("lowered in the gate alone", func(t *testing.T) {
 		r := newRig(t, 3)
