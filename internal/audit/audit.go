@@ -156,13 +156,9 @@ func (c *comparison) checkHolders(ctx context.Context) error {
 		for i, h := range holders {
 			users[i] = h.UserID
 		}
-		rows, err := c.Store.HoldingsOf(ctx, c.coupon.ID, users...)
+		byUser, err := c.Store.IssuancesOf(ctx, c.coupon.ID, users)
 		if err != nil {
 			return err
-		}
-		byUser := make(map[string]issuance.Issuance, len(rows))
-		for _, row := range rows {
-			byUser[row.UserID] = row.Issuance
 		}
 		for _, h := range holders {
 			c.checkHolder(h, byUser[h.UserID])

@@ -21,13 +21,9 @@ func (s *Shop) Decide(ctx context.Context, call issuance.Call) (issuance.Verdict
 		return s.Gate.Decide(ctx, call)
 	}
 	_ = pace.Sleep(ctx, archivedPace)
-	rows, err := s.Store.HoldingsOf(ctx, call.Coupon.ID, call.Users...)
+	byUser, err := s.Store.IssuancesOf(ctx, call.Coupon.ID, call.Users)
 	if err != nil {
 		return issuance.Verdict{}, err
-	}
-	byUser := make(map[string]issuance.Issuance, len(rows))
-	for _, row := range rows {
-		byUser[row.UserID] = row.Issuance
 	}
 	verdict := issuance.Verdict{Refusal: issuance.Ended}
 	for i, user := range call.Users {

@@ -48,24 +48,23 @@ func queryHoldings(ctx context.Context, db sqlx.QueryerContext, tail string, arg
 	return holdings, err
 }
 
-func holdingsOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (all []issuance.Holding, _ error) {
+func issuancesOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (map[string]issuance.Issuance, error) {
+	byUser := map[string]issuance.Issuance{}
 	for chunk := range slices.Chunk(users, lookUsers) {
 		tail, args, err := sqlx.In("WHERE coupon_id = ? AND user_id IN (?)", couponID, chunk)
 		if err != nil {
 			return nil, err
 		}
-		holdings, err := queryHoldings(ctx, db, tail, args...)
-		if err != nil {
+		if err := scanHoldings(ctx, db, func(h issuance.Holding) { byUser[h.UserID] = h.Issuance }, tail, args...); err != nil {
 			return nil, err
 		}
-		all = append(all, holdings...)
 	}
-	return all, nil
+	return byUser, nil
 }
 
-// HoldingsOf returns the rows that the given users have of a coupon.
-func (s *Store) HoldingsOf(ctx context.Context, couponID int64, users ...string) ([]issuance.Holding, error) {
-	return holdingsOf(ctx, s.reads, couponID, users)
+// IssuancesOf returns, by user, the issuances that the given users have of a coupon.
+func (s *Store) IssuancesOf(ctx context.Context, couponID int64, users []string) (map[string]issuance.Issuance, error) {
+	return issuancesOf(ctx, s.reads, couponID, users)
 }
 
 // Holding returns a user's row of a coupon.

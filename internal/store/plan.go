@@ -177,12 +177,12 @@ func (s *Store) look(ctx context.Context, entries []*issuance.Entry, care care) 
 		return k, nil
 	}
 	for couponID, ofCoupon := range users {
-		holdings, err := holdingsOf(ctx, s.batches, couponID, ofCoupon)
+		stored, err := issuancesOf(ctx, s.batches, couponID, ofCoupon)
 		if err != nil {
 			return nil, err
 		}
-		for _, h := range holdings {
-			k.note(h.Issuance)
+		for _, one := range stored {
+			k.note(one)
 		}
 	}
 	return k, nil
