@@ -50,11 +50,11 @@ func (s *Shop) Issuances(ctx context.Context, c *issuance.Coupon, at issuance.Cu
 		return page, err
 	}
 	shown := present(page.Items, through)
-	if len(shown) < len(page.Items) || page.Next == 0 && through < gate.Serial {
-		page.Next = 0
-		if through < gate.Serial {
-			page.Next = through
-		}
+	switch cutShort := len(shown) < len(page.Items); {
+	case through < gate.Serial && (cutShort || page.Next == 0):
+		page.Next = through // the rest is still in the ledger
+	case cutShort:
+		page.Next = 0 // the rest was won after the call
 	}
 	page.Items = shown
 	return page, nil
