@@ -59,7 +59,7 @@ linters:
             - pkg: coupond/
               desc: imports point toward issuance, which imports nothing of ours
         gin:
-          files: ["$all", "!**/internal/api/**", "!**/internal/bench/**"]
+          files: ["$all", "!**/internal/api/**", "!**/test/bench/**"]
           deny:
             - pkg: github.com/gin-gonic/gin
               desc: HTTP routing belongs to internal/api
@@ -70,26 +70,10 @@ linters:
               desc: Kafka belongs to queue/kafka
         # Everything outside these folders may end up in cmd/coupond.
         product:
-          files:
-            - $all
-            - "!$test"
-            - "!**/cmd/couponbench/**"
-            - "!**/internal/bench/**"
-            - "!**/internal/chaos/**"
-            - "!**/internal/e2e/**"
-            - "!**/internal/testbed/**"
-            - "!**/queue/queuetest/**"
+          files: ["$all", "!$test", "!**/cmd/couponbench/**", "!**/cmd/devstack/**", "!**/test/**"]
           deny:
-            - pkg: coupond/internal/bench
-              desc: coupond never links the benchmarks
-            - pkg: coupond/internal/chaos
-              desc: coupond never links test code
-            - pkg: coupond/internal/e2e
-              desc: coupond never links test code
-            - pkg: coupond/internal/testbed
-              desc: coupond never links test code
-            - pkg: coupond/queue/queuetest
-              desc: coupond never links test code
+            - pkg: coupond/test/
+              desc: coupond never links tests or benchmarks
 
   exclusions:
     presets: [std-error-handling]

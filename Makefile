@@ -7,7 +7,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 
 RELEASE_FLAGS := -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PLATFORMS     := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
-RACE_PACKAGES := ./issuance/... ./queue ./writer/... ./lua/... ./internal/catalog ./internal/recovery ./internal/soldout
+RACE_PACKAGES := ./issuance/... ./queue ./writer/... ./lua/... ./internal/cluster ./internal/recovery ./internal/soldout
 # Most packages start servers of their own, so two at a time fill a small machine.
 TEST_FLAGS    ?= -p 2 -timeout 30m
 
@@ -27,14 +27,14 @@ run: build ## Serve in embedded mode, which needs only Go [ARGS=]
 	bin/coupond serve $(ARGS)
 
 run-stack: ## Serve on a throwaway Redis and MySQL [QUEUE=channel|pool|kafka] [ARGS=]
-	go build -o bin/stack ./internal/testbed/cmd/stack
-	bin/stack --queue=$(QUEUE) run -- $(ARGS)
+	go build -o bin/devstack ./cmd/devstack
+	bin/devstack --queue=$(QUEUE) run -- $(ARGS)
 
 # The chaos tests run alone: they hold claims to 3 s, which a starved process misses.
 test: ## Run every test, installing the servers that are missing
-	go run ./internal/testbed/cmd/stack install
-	go test $(TEST_FLAGS) $$(go list ./... | grep -v /internal/chaos)
-	go test $(TEST_FLAGS) ./internal/chaos
+	go run ./cmd/devstack install
+	go test $(TEST_FLAGS) $$(go list ./... | grep -v /test/chaos)
+	go test $(TEST_FLAGS) ./test/chaos
 	go test $(TEST_FLAGS) -race $(RACE_PACKAGES)
 
 lint: $(LINT) ## Run go vet and golangci-lint [PKG=./...]
@@ -42,11 +42,11 @@ lint: $(LINT) ## Run go vet and golangci-lint [PKG=./...]
 	$(LINT) run $(PKG)
 
 burst: ## Run k6 on a throwaway stack and check the rows [QUEUE=] [SCENARIO=burst|retry-storm|full-queue] [RATE= DURATION= STOCK= USERS=]
-	go build -o bin/stack ./internal/testbed/cmd/stack
-	bin/stack --queue=$(QUEUE) burst --scenario=$(SCENARIO) -- $(ARGS)
+	go build -o bin/devstack ./cmd/devstack
+	bin/devstack --queue=$(QUEUE) burst --scenario=$(SCENARIO) -- $(ARGS)
 
 chaos: ## Check the promises under seeded faults [SCHEDULES=200] [SEED=1] [ARGS=-workers=6]
-	go test ./internal/chaos -run TestSchedules -timeout 0 -v -args -schedules=$(SCHEDULES) -seed=$(SEED) $(ARGS)
+	go test ./test/chaos -run TestSchedules -timeout 0 -v -args -schedules=$(SCHEDULES) -seed=$(SEED) $(ARGS)
 
 bench: ## Run the benchmarks [ARGS=--help]
 	go run ./cmd/couponbench $(ARGS)

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/testbed"
+	"coupond/test/testbed"
 )
 
 func TestURLs(t *testing.T) {

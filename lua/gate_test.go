@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/testbed"
 	"coupond/issuance"
+	"coupond/test/testbed"
 )
 
 var ten = issuance.Terms{Total: 10}

@@ -11,7 +11,7 @@ import (
 
 	"coupond/issuance"
 	"coupond/queue"
-	"coupond/queue/queuetest"
+	"coupond/test/queuetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/store"
-	"coupond/internal/testbed"
 	"coupond/issuance"
 	"coupond/lua"
+	"coupond/test/testbed"
 )
 
 const patience, tick = time.Minute, 10 * time.Millisecond

@@ -11,8 +11,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"coupond/internal/bench"
-	"coupond/internal/bench/baseline"
+	"coupond/test/bench"
+	"coupond/test/bench/baseline"
 )
 
 // coresPerThread keeps the generator from crowding out the servers that it measures.

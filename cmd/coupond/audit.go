@@ -4,19 +4,19 @@ import (
 	"time"
 
 	"coupond/internal/audit"
-	"coupond/internal/node"
+	"coupond/internal/server"
 	"coupond/internal/store"
 )
 
 type auditCmd struct {
-	ID          string             `arg:"" optional:"" help:"ID or key of one coupon. Without it, all are audited."`
-	Wait        bool               `help:"Let the ledger drain, and a closed gate open, first."`
-	WaitTimeout time.Duration      `default:"2m" help:"How long --wait may take for one coupon."`
-	Servers     node.ServersConfig `embed:""`
+	ID          string               `arg:"" optional:"" help:"ID or key of one coupon. Without it, all are audited."`
+	Wait        bool                 `help:"Let the ledger drain, and a closed gate open, first."`
+	WaitTimeout time.Duration        `default:"2m" help:"How long --wait may take for one coupon."`
+	Servers     server.ServersConfig `embed:""`
 }
 
 func (c *auditCmd) Run(e *env) error {
-	servers, err := node.Open(e.ctx, c.Servers, store.Existing, e.log)
+	servers, err := server.Open(e.ctx, c.Servers, store.Existing, e.log)
 	if err != nil {
 		return err
 	}

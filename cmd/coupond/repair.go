@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 
-	"coupond/internal/deadletter"
-	"coupond/internal/node"
+	"coupond/internal/recovery/deadletter"
+	"coupond/internal/server"
 	"coupond/internal/store"
 )
 
-func withStore(e *env, cfg node.ServersConfig, work func(*store.Store) error) error {
-	s, err := node.OpenStore(e.ctx, cfg, store.Existing)
+func withStore(e *env, cfg server.ServersConfig, work func(*store.Store) error) error {
+	s, err := server.OpenStore(e.ctx, cfg, store.Existing)
 	if err != nil {
 		return err
 	}
@@ -19,10 +19,10 @@ func withStore(e *env, cfg node.ServersConfig, work func(*store.Store) error) er
 }
 
 type deadLettersCmd struct {
-	Servers node.ServersConfig `embed:""`
-	List    listLettersCmd     `cmd:"" default:"1" help:"Print each as a line of JSON."`
-	Retry   retryLettersCmd    `cmd:"" help:"Write them again, and delete those that are then stored."`
-	Discard discardLettersCmd  `cmd:"" help:"Delete the given ones for good."`
+	Servers server.ServersConfig `embed:""`
+	List    listLettersCmd       `cmd:"" default:"1" help:"Print each as a line of JSON."`
+	Retry   retryLettersCmd      `cmd:"" help:"Write them again, and delete those that are then stored."`
+	Discard discardLettersCmd    `cmd:"" help:"Delete the given ones for good."`
 }
 
 type listLettersCmd struct{}
@@ -48,7 +48,7 @@ func (c *discardLettersCmd) Run(e *env, parent *deadLettersCmd) error {
 }
 
 type forgetTopicCmd struct {
-	Servers node.ServersConfig `embed:""`
+	Servers server.ServersConfig `embed:""`
 }
 
 func (c *forgetTopicCmd) Run(e *env) error {

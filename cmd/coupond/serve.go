@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"time"
 
-	"coupond/internal/node"
+	"coupond/internal/server"
 )
 
 // profiling is the flag of the long-running commands that turns on Go's profiler.
@@ -30,8 +30,8 @@ func (p profiling) around(e *env, run func() error) error {
 }
 
 type serveCmd struct {
-	node.ServeConfig `embed:""`
-	Profiling        profiling `embed:""`
+	server.ServeConfig `embed:""`
+	Profiling          profiling `embed:""`
 }
 
 // gcHeadroom spaces the collector's runs. The live heap of a drop is a few megabytes,
@@ -41,14 +41,14 @@ const gcHeadroom = 8 << 20
 
 func (c *serveCmd) Run(e *env) error {
 	defer runtime.KeepAlive(make([]byte, gcHeadroom))
-	return c.Profiling.around(e, func() error { return node.Serve(e.ctx, c.ServeConfig, e.log) })
+	return c.Profiling.around(e, func() error { return server.Serve(e.ctx, c.ServeConfig, e.log) })
 }
 
 type writeCmd struct {
-	node.WriteConfig `embed:""`
-	Profiling        profiling `embed:""`
+	server.WriteConfig `embed:""`
+	Profiling          profiling `embed:""`
 }
 
 func (c *writeCmd) Run(e *env) error {
-	return c.Profiling.around(e, func() error { return node.Write(e.ctx, c.WriteConfig, e.log) })
+	return c.Profiling.around(e, func() error { return server.Write(e.ctx, c.WriteConfig, e.log) })
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/api"
-	"coupond/internal/api/apitest"
 	"coupond/issuance"
+	"coupond/test/apitest"
 )
 
 // manual returns the matches of a pattern in docs/api.md.

@@ -18,9 +18,9 @@ import (
 	"go.uber.org/goleak"
 
 	"coupond/internal/api"
-	"coupond/internal/api/apitest"
 	"coupond/internal/audit"
 	"coupond/issuance"
+	"coupond/test/apitest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"coupond/internal/catalog"
+	"coupond/internal/cluster"
 	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/writer"
@@ -18,8 +18,8 @@ const stuckAfter = 15 * time.Second
 // Barrier waits for the wins that are on their way to the store, in any instance's
 // queue or in Kafka.
 type Barrier struct {
-	Store   *store.Store
-	Catalog *catalog.Catalog
+	Store  *store.Store
+	Member *cluster.Member
 	// AwaitTopic returns nil once a topic's group has written all that the topic
 	// held at the call, and an error if it makes no progress.
 	AwaitTopic func(context.Context, store.Topic) error
@@ -28,7 +28,7 @@ type Barrier struct {
 // Await returns nil once the store has every win that a live instance made before
 // it saw the revision.
 func (b *Barrier) Await(ctx context.Context, revision int64) error {
-	if err := b.Catalog.AwaitSettled(ctx, revision); err != nil {
+	if err := b.Member.AwaitSettled(ctx, revision); err != nil {
 		return fmt.Errorf("waiting for the instances: %w", err)
 	}
 	return b.awaitTopics(ctx)
@@ -57,7 +57,7 @@ func (b *Barrier) Settle(ctx context.Context) error {
 	patience, cancel := context.WithTimeout(ctx, stuckAfter)
 	defer cancel()
 	for patience.Err() == nil {
-		if err = b.Catalog.AwaitSettled(patience, revision); err == nil {
+		if err = b.Member.AwaitSettled(patience, revision); err == nil {
 			err = b.awaitTopics(ctx)
 		}
 		if err == nil {
@@ -65,7 +65,7 @@ func (b *Barrier) Settle(ctx context.Context) error {
 		}
 		_ = pace.Sleep(patience, time.Second)
 	}
-	if ctx.Err() == nil && b.Catalog.Contact() > stuckAfter {
+	if ctx.Err() == nil && b.Member.Contact() > stuckAfter {
 		return errors.Join(writer.ErrStuck, err)
 	}
 	return err

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"coupond/internal/catalog"
+	"coupond/internal/cluster"
 	"coupond/internal/store"
 	"coupond/issuance"
 	"coupond/lua"
@@ -33,7 +33,7 @@ const (
 type Config struct {
 	Gate    *lua.Gate
 	Store   *store.Store
-	Catalog *catalog.Catalog
+	Member  *cluster.Member
 	Barrier *Barrier
 	Writer  issuance.Writer
 	// Observe is told of each attempt at recovery.
@@ -134,7 +134,7 @@ func (m *Mender) finishEdit(ctx context.Context, id int64) error {
 // of them first, so that none still answers SOLD_OUT from memory, to a user who may
 // have won since, when the gate sells again.
 func (m *Mender) ApplyEdit(ctx context.Context, c store.Coupon) error {
-	if err := m.cfg.Catalog.Announce(ctx, c.Revision); err != nil {
+	if err := m.cfg.Member.Announce(ctx, c.Revision); err != nil {
 		return err
 	}
 	return m.cfg.Gate.ApplyEdit(ctx, c.Coupon)
@@ -150,7 +150,7 @@ func (m *Mender) free(ctx context.Context, c *issuance.Coupon, holders int64) er
 	if err != nil {
 		return err
 	}
-	if err := m.cfg.Catalog.Announce(ctx, freed.Revision); err != nil {
+	if err := m.cfg.Member.Announce(ctx, freed.Revision); err != nil {
 		return err
 	}
 	return m.cfg.Gate.Free(ctx, c)

@@ -12,12 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/catalog"
+	"coupond/internal/cluster"
 	"coupond/internal/metrics"
 	"coupond/internal/store"
-	"coupond/internal/testbed"
 	"coupond/issuance"
 	"coupond/lua"
+	"coupond/test/testbed"
 	"coupond/writer"
 )
 
@@ -46,15 +46,15 @@ func newRig(t *testing.T, total int64) *rig {
 	require.NoError(t, err)
 	c, _, err := r.Store.Create(ctx, issuance.Terms{Name: "test", Total: total, Access: issuance.AccessUser})
 	require.NoError(t, err)
-	r.Catalog, err = catalog.Join(ctx, r.Store, nil, r.Log)
+	r.Member, err = cluster.Join(ctx, r.Store, nil, r.Log)
 	require.NoError(t, err)
 	r.Gate = lua.NewGate(lua.Config{Redis: client, Deployment: r.Store.Deployment, Durability: lua.Memory, Log: r.Log})
 	w := writer.New(r.Store, r.Gate, metrics.New(metrics.Sources{}), r.Log)
-	r.Writer, r.Barrier = w, &Barrier{Store: r.Store, Catalog: r.Catalog}
+	r.Writer, r.Barrier = w, &Barrier{Store: r.Store, Member: r.Member}
 	r.id, r.mender = c.ID, New(r.Config)
 
 	var wg sync.WaitGroup
-	wg.Go(func() { assert.NoError(t, r.Catalog.Run(ctx)) })
+	wg.Go(func() { assert.NoError(t, r.Member.Run(ctx)) })
 	wg.Go(func() { assert.NoError(t, w.Run(ctx)) })
 	t.Cleanup(r.Store.Close)
 	t.Cleanup(client.Close)
@@ -120,7 +120,7 @@ func TestARecoveryKeepsEveryWinThatRedisOrTheStoreStillHas(t *testing.T) {
 
 func TestARecoveryWaitsForWinsThatAreStillQueued(t *testing.T) {
 	r := newRig(t, 10)
-	permit := r.Catalog.Permit(r.id)
+	permit := r.Member.Permit(r.id)
 	queued := r.claim("queued").Winners
 	r.redis.Client().FlushAll(t.Context())
 	var mending sync.WaitGroup

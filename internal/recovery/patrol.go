@@ -76,7 +76,7 @@ func (m *Mender) answerAlarms(ctx context.Context) {
 // Patrol visits every coupon once, newest first, so that a gate is usually
 // reopened before a claim finds it closed.
 func (m *Mender) Patrol(ctx context.Context, rest time.Duration) {
-	ids := m.cfg.Catalog.IDs()
+	ids := m.cfg.Member.IDs()
 	for len(ids) > 0 && ctx.Err() == nil {
 		began := time.Now()
 		var visits errgroup.Group
@@ -107,7 +107,7 @@ func (m *Mender) recoveredSince(t time.Time, ids []int64) bool {
 }
 
 func (m *Mender) visit(ctx context.Context, id int64) {
-	c := m.cfg.Catalog.Get(id)
+	c := m.cfg.Member.Get(id)
 	if c == nil {
 		return
 	}

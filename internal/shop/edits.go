@@ -35,7 +35,7 @@ func (s *Shop) Create(ctx context.Context, terms issuance.Terms) (_ issuance.Sta
 		return issuance.Standing{}, false, err
 	}
 	s.mend(ctx, c.Coupon)
-	if err := s.Catalog.Announce(ctx, c.Revision); err != nil {
+	if err := s.Member.Announce(ctx, c.Revision); err != nil {
 		return issuance.Standing{}, false, issuance.Unknown(err)
 	}
 	return s.current(ctx, c), created, nil
@@ -53,7 +53,7 @@ func (s *Shop) mend(ctx context.Context, c *issuance.Coupon) {
 			s.Mender.Alarm(c.ID)
 			return
 		}
-		if known := s.Catalog.Get(c.ID); known != nil && known.Version >= c.Version {
+		if known := s.Member.Get(c.ID); known != nil && known.Version >= c.Version {
 			c = known
 		}
 	}
@@ -74,7 +74,7 @@ func (s *Shop) Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64, ch
 			return terms, err
 		}
 		// The store checks the key too, but by then the gate's total may be lowered.
-		if owner, _ := s.Catalog.Lookup(ctx, terms.Key); owner != nil && owner.ID != from.ID {
+		if owner, _ := s.Member.Lookup(ctx, terms.Key); owner != nil && owner.ID != from.ID {
 			return terms, store.ErrKeyTaken
 		}
 		return terms, nil

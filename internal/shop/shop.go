@@ -7,7 +7,7 @@ import (
 	"context"
 	"sync"
 
-	"coupond/internal/catalog"
+	"coupond/internal/cluster"
 	"coupond/internal/recovery"
 	"coupond/internal/store"
 	"coupond/issuance"
@@ -19,7 +19,7 @@ import (
 type Shop struct {
 	Gate    *lua.Gate
 	Store   *store.Store
-	Catalog *catalog.Catalog
+	Member  *cluster.Member
 	Mender  *recovery.Mender
 	Writer  issuance.Writer
 	Sweeper *writer.Sweeper
@@ -30,7 +30,7 @@ type Shop struct {
 
 // Lookup finds a coupon by ID or key.
 func (s *Shop) Lookup(ctx context.Context, ref string) (*issuance.Coupon, error) {
-	return s.Catalog.Lookup(ctx, ref)
+	return s.Member.Lookup(ctx, ref)
 }
 
 // History returns a page of a coupon's events: one user's, or all for "".

@@ -77,7 +77,7 @@ func (s *Shop) Wallet(ctx context.Context, user string, withBackend bool, at iss
 	var pulls errgroup.Group
 	pulls.SetLimit(walletFanOut)
 	for _, id := range backlogged {
-		if c := s.Catalog.Get(id); c != nil && id > at.After {
+		if c := s.Member.Get(id); c != nil && id > at.After {
 			pulls.Go(func() error { return s.pull(ctx, c, user) })
 		}
 	}
@@ -90,7 +90,7 @@ func (s *Shop) Wallet(ctx context.Context, user string, withBackend bool, at iss
 	}
 	page.Next = rows.Next
 	for _, h := range rows.Items {
-		c, err := s.Catalog.Lookup(ctx, strconv.FormatInt(h.CouponID, 10))
+		c, err := s.Member.Lookup(ctx, strconv.FormatInt(h.CouponID, 10))
 		if err != nil {
 			return page, err
 		}

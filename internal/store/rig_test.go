@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/testbed"
 	"coupond/issuance"
+	"coupond/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

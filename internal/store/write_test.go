@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/testbed"
 	"coupond/issuance"
+	"coupond/test/testbed"
 )
 
 type fates = []issuance.Fate

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/testbed"
+	"coupond/test/testbed"
 )
 
 // secure moves the rig to the listener with TLS and SASL.

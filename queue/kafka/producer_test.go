@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"coupond/issuance"
-	"coupond/queue/queuetest"
+	"coupond/test/queuetest"
 )
 
 func TestKafkaConforms(t *testing.T) {

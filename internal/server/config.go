@@ -1,0 +1,112 @@
+// Package server builds one coupond process out of the other packages, runs it, and
+// shuts it down.
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"coupond/internal/api"
+	"coupond/lua"
+	"coupond/queue/kafka"
+)
+
+// The queues.
+const (
+	queueChannel = "channel"
+	queuePool    = "pool"
+	queueKafka   = "kafka"
+)
+
+const (
+	maxQueueCapacity = 10_000_000
+	maxWriters       = 16 // the store has as many connections for them
+	// defaultShutdownDelay gives a load balancer time to see that an instance is unready.
+	defaultShutdownDelay = 2 * time.Second
+)
+
+// ServersConfig says where the gate and the store are.
+type ServersConfig struct {
+	Redis   string `placeholder:"URL" help:"redis://, redis+sentinel:// or redis+cluster:// URL; rediss for TLS. Embedded if not given."`
+	RedisCA string `name:"redis-ca" placeholder:"FILE" help:"PEM file of the authority that signed Redis's certificate."`
+	MySQL   string `name:"mysql" placeholder:"DSN" help:"user:password@tcp(host:3306)/db or a mysql:// URL. Embedded if not given."`
+	MySQLCA string `name:"mysql-ca" placeholder:"FILE" help:"PEM file of the authority that signed MySQL's certificate. Turns TLS on."`
+	Data    string `default:"./coupond-data" help:"Embedded mode's folder."`
+}
+
+func (c ServersConfig) embedded() bool { return c.Redis == "" && c.MySQL == "" }
+
+func (c ServersConfig) check() error {
+	if (c.Redis == "") != (c.MySQL == "") {
+		return errors.New("--redis and --mysql go together; give both, or neither for embedded mode")
+	}
+	return nil
+}
+
+// WriteConfig configures `coupond write`, and the writing half of `coupond serve`.
+type WriteConfig struct {
+	Servers ServersConfig `embed:""`
+	Kafka   kafka.Config  `embed:"" prefix:"kafka-"`
+	Writers int           `default:"4" help:"Writer goroutines of the pool and kafka queues."`
+}
+
+func (c WriteConfig) check(needsKafka bool) error {
+	if c.Writers < 1 || c.Writers > maxWriters {
+		return fmt.Errorf("--writers must be from 1 to %d", maxWriters)
+	}
+	if err := c.Servers.check(); err != nil || !needsKafka {
+		return err
+	}
+	return c.Kafka.Check()
+}
+
+// ServeConfig configures `coupond serve`.
+type ServeConfig struct {
+	Listen        string         `default:"127.0.0.1:8080" help:"Address to serve HTTP on."`
+	Queue         string         `default:"channel" enum:"channel,pool,kafka" help:"What carries wins to the store: channel, pool or kafka."`
+	QueueCapacity int            `default:"100000" help:"Issuances that the queue holds before claims get QUEUE_FULL."`
+	KafkaWrite    bool           `default:"true" negatable:"" help:"Write from Kafka in this process; without it, run coupond write."`
+	Durability    lua.Durability `placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. The default suits --redis."`
+	MinReplicas   int            `default:"1" help:"Replicas that --durability=replica waits for."`
+
+	ShutdownDelay   *time.Duration `placeholder:"2s" help:"How long to go on serving, unready, after SIGTERM. 0 in embedded mode."`
+	ShutdownTimeout time.Duration  `default:"25s" help:"How long the drain may take after that."`
+
+	WriteConfig `embed:""`
+	API         api.Config `embed:""`
+}
+
+// resolve checks the configuration, and fills in what depends on other flags.
+func (c *ServeConfig) resolve() error {
+	host, _, err := net.SplitHostPort(c.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen must be host:port: %w", err)
+	}
+	addr, _ := netip.ParseAddr(host)
+	c.API.Keyless = c.Servers.embedded() && (addr.IsLoopback() || host == "localhost")
+	if c.ShutdownDelay == nil {
+		if c.ShutdownDelay = new(time.Duration); !c.Servers.embedded() {
+			*c.ShutdownDelay = defaultShutdownDelay
+		}
+	}
+	switch {
+	case c.QueueCapacity < 1 || c.QueueCapacity > maxQueueCapacity:
+		return fmt.Errorf("--queue-capacity must be from 1 to %d", maxQueueCapacity)
+	case !slices.Contains([]lua.Durability{"", lua.AOF, lua.Replica, lua.Commit, lua.Memory}, c.Durability):
+		return errors.New("--durability must be aof, replica, commit or memory")
+	case c.MinReplicas < 1:
+		return errors.New("--min-replicas must be at least 1")
+	case *c.ShutdownDelay < 0:
+		return errors.New("--shutdown-delay must not be negative")
+	case c.ShutdownTimeout <= 0:
+		return errors.New("--shutdown-timeout must be positive")
+	}
+	if err := c.check(c.Queue == queueKafka); err != nil {
+		return err
+	}
+	return c.API.Check()
+}

@@ -1,0 +1,112 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"coupond/internal/api"
+	"coupond/internal/store"
+	"coupond/lua"
+)
+
+// Serve runs an instance until ctx ends, and then drains it.
+func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
+	if err := cfg.resolve(); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer listener.Close()
+
+	n := &instance{cfg: &cfg, log: log}
+	gate := lua.Config{Durability: cfg.Durability, MinReplicas: cfg.MinReplicas, Log: log}
+	if n.Servers, err = open(ctx, cfg.Servers, store.Migrate, &gate); err != nil {
+		return err
+	}
+	defer n.Close()
+
+	// A signal may cut the start short, but what has been built lives to the end.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	started := context.AfterFunc(ctx, end)
+	if err := n.build(life); err != nil {
+		return err
+	}
+	started()
+	defer n.topics.close()
+
+	crew := n.start()
+	defer crew.stop()
+	if cfg.Servers.embedded() {
+		n.mender.Patrol(ctx, 0) // its Redis starts empty
+	}
+	n.ready.Store(true)
+	crew.start(func(context.Context) error {
+		if err := n.server.Serve(api.Listener(listener)); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	log.Info("serving", "url", "http://"+listener.Addr().String(), "redis", gate.Redis.Topology,
+		"queue", cfg.Queue, "durability", gate.Durability, "deployment", n.Store.Deployment)
+
+	if err := crew.wait(ctx); err != nil {
+		return errors.Join(err, n.server.Close())
+	}
+	return n.drain(life)
+}
+
+// start starts the goroutines. They stop in the opposite order: the heartbeat goes
+// last, after the writer has confirmed all that the queue gave it.
+func (n *instance) start() *crew {
+	crew := newCrew()
+	crew.start(n.member.Run)
+	crew.start(n.writer.Run)
+	if n.consumer != nil {
+		crew.start(n.consumer.Run)
+	}
+	crew.start(n.queue.Run)
+	crew.start(n.sweeper.Run)
+	crew.start(n.mender.Run)
+	crew.start(n.soldOut.Run)
+	crew.start(every(inheritEvery, n.topics.inherit))
+	crew.start(every(tallyEvery, n.tallies.flush))
+	crew.start(every(monitorEvery, n.watchRedis))
+	crew.start(every(monitorEvery, n.watchStore))
+	if n.topics.own != nil {
+		crew.start(every(monitorEvery, n.watchKafka))
+	}
+	return crew
+}
+
+// drain is a graceful shutdown, up to the stopping of the goroutines.
+func (n *instance) drain(ctx context.Context) error {
+	n.log.Info("shutting down", "delay", n.cfg.ShutdownDelay.String())
+	n.ready.Store(false)
+	time.Sleep(*n.cfg.ShutdownDelay)
+
+	ctx, cancel := context.WithTimeout(ctx, n.cfg.ShutdownTimeout)
+	defer cancel()
+	// A long export must not use up the time that the queue needs.
+	requests, cancelRequests := context.WithTimeout(ctx, n.cfg.ShutdownTimeout/2)
+	defer cancelRequests()
+	if n.server.Shutdown(requests) != nil {
+		_ = n.server.Close()
+	}
+	if err := n.claims.Drain(ctx); err != nil {
+		return fmt.Errorf("--shutdown-timeout passed with %d issuances queued; the ledger keeps them for the next instance", n.claims.Queued())
+	}
+	if n.consumer != nil {
+		if err := n.topics.await(ctx, *n.topics.own); err != nil {
+			n.log.Warn("Kafka keeps a backlog for the next writer", "error", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package server
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"coupond/internal/store"
+	"coupond/lua"
+)
+
+// Servers are the gate and the store, connected.
+type Servers struct {
+	Gate  *lua.Gate
+	Store *store.Store
+	redis *lua.Redis
+}
+
+// Open connects for a command that answers no claims.
+func Open(ctx context.Context, cfg ServersConfig, mode store.Mode, log *slog.Logger) (*Servers, error) {
+	return open(ctx, cfg, mode, &lua.Config{Durability: lua.Commit, Log: log})
+}
+
+// open completes the gate's configuration with the default durability.
+func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gate *lua.Config) (_ *Servers, err error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	s := &Servers{}
+	if s.redis, err = connectRedis(cfg); err != nil {
+		return nil, err
+	}
+	if gate.Durability == "" {
+		gate.Durability = s.redis.Topology.DefaultDurability()
+	}
+	if err = s.redis.Check(ctx, gate.Durability, gate.MinReplicas); err == nil {
+		s.Store, err = OpenStore(ctx, cfg, mode)
+	}
+	if err != nil {
+		s.redis.Close()
+		return nil, err
+	}
+	gate.Redis, gate.Deployment = s.redis, s.Store.Deployment
+	s.Gate = lua.NewGate(*gate)
+	return s, nil
+}
+
+func connectRedis(cfg ServersConfig) (*lua.Redis, error) {
+	if cfg.embedded() {
+		return lua.Embed(), nil
+	}
+	roots, err := readRoots("--redis-ca", cfg.RedisCA)
+	if err != nil {
+		return nil, err
+	}
+	redis, err := lua.Connect(cfg.Redis, roots)
+	if err != nil {
+		return nil, fmt.Errorf("--redis %w", err)
+	}
+	return redis, nil
+}
+
+// OpenStore connects to the store alone.
+func OpenStore(ctx context.Context, cfg ServersConfig, mode store.Mode) (*store.Store, error) {
+	if cfg.embedded() {
+		return store.OpenFolder(ctx, cfg.Data, mode)
+	}
+	roots, err := readRoots("--mysql-ca", cfg.MySQLCA)
+	if err != nil {
+		return nil, err
+	}
+	return store.OpenMySQL(ctx, cfg.MySQL, roots, mode)
+}
+
+// readRoots returns nil for no file.
+func readRoots(flag, file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s: %s holds no PEM certificate", flag, file)
+	}
+	return roots, nil
+}
+
+// Close closes both.
+func (s *Servers) Close() {
+	s.redis.Close()
+	s.Store.Close()
+}

@@ -1,0 +1,216 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"coupond/internal/load"
+	"coupond/test/bench/baseline"
+)
+
+const (
+	// maxDrift is how far the first trial may move, when repeated last, in a steady run.
+	maxDrift    = 0.10
+	maxRounds   = 100
+	minDuration = 100 * time.Millisecond
+	// maxPool keeps a baseline's two pools within MySQL's connection limit.
+	maxPool = 400
+)
+
+// Pace is how long and how often each measure is taken.
+type Pace struct {
+	Duration time.Duration `help:"Length of each timed part." default:"2s"`
+	Rounds   int           `help:"Times that each figure is taken; the median is shown." default:"3"`
+}
+
+func (p Pace) check() error {
+	if p.Rounds < 1 || p.Rounds > maxRounds {
+		return fmt.Errorf("--rounds must be from 1 to %d", maxRounds)
+	}
+	return checkDuration("--duration", p.Duration)
+}
+
+func checkDuration(flag string, d time.Duration) error {
+	if d < minDuration || d > time.Hour {
+		return fmt.Errorf("%s must be from %s to 1h", flag, minDuration)
+	}
+	return nil
+}
+
+// Compare measures the strategies side by side.
+type Compare struct {
+	Strategies    []string      `help:"Any of the default, coupond-pool and coupond-kafka." default:"no-op,naive,pessimistic,optimistic,optimistic-retry,conditional,redis-lock,redis-lock-version,gate-sync,textbook,per-request,coupond"`
+	Workloads     []string      `help:"Any of the default." enum:"sell-out,all-win,many-coupons,burst,kill-9,lease,serials" default:"sell-out,all-win,many-coupons,burst,kill-9,lease,serials"`
+	Connections   []int         `help:"Client connections; give several to sweep." default:"256"`
+	Pool          []int         `help:"SQL pool size of the baselines; give several to sweep." default:"16"`
+	BurstDuration time.Duration `help:"Length of the burst, whose stock is gone after a second." default:"5s"`
+	CSV           string        `help:"Also write the figures to this file." type:"path"`
+	SVG           string        `help:"Also draw the chart in this file." type:"path"`
+	Profile       string        `help:"Save a CPU profile of each timed part of coupond in this folder." type:"path"`
+	Pace
+}
+
+// Validate is called by the flag parser, before any server starts.
+func (c *Compare) Validate() error {
+	for _, name := range c.Strategies {
+		if strategyNamed(name).name == "" {
+			return fmt.Errorf("--strategies: there is no %q", name)
+		}
+	}
+	if len(c.Connections) == 0 || slices.Min(c.Connections) < 1 || slices.Max(c.Connections) > load.MaxConnections {
+		return fmt.Errorf("--connections must be from 1 to %d", load.MaxConnections)
+	}
+	if len(c.Pool) == 0 || slices.Min(c.Pool) < 1 || slices.Max(c.Pool) > maxPool {
+		return fmt.Errorf("--pool must be from 1 to %d", maxPool)
+	}
+	if err := c.check(); err != nil {
+		return err
+	}
+	return checkDuration("--burst-duration", c.BurstDuration)
+}
+
+// row is a trial with its figures over all rounds.
+type row struct {
+	trial
+	figures
+}
+
+// Run prints the tables. It fails if a trial could not be run or coupond broke a
+// promise, but not for a missed target.
+func (c *Compare) Run(ctx context.Context, rig *Rig) error {
+	for _, folder := range []string{filepath.Dir(c.CSV), filepath.Dir(c.SVG), filepath.Clean(c.Profile)} {
+		if err := os.MkdirAll(folder, 0o750); err != nil {
+			return err
+		}
+	}
+	rows, err := c.measure(ctx, rig)
+	if slices.Contains(c.Workloads, serials) && ctx.Err() == nil {
+		err = errors.Join(err, rig.compareSerials(ctx, c.Rounds, c.Duration/4))
+	}
+	for _, connections := range c.Connections {
+		printFindings(rig.out, fmt.Sprintf("targets, at %d connections", connections), targets(rows, connections))
+	}
+	return errors.Join(err, writeFile(c.CSV, rows, writeCSV), writeFile(c.SVG, rows, writeChart))
+}
+
+// measure runs every round and prints the figures. One failed trial does not cost the others.
+func (c *Compare) measure(ctx context.Context, rig *Rig) ([]row, error) {
+	if slices.Contains(c.Strategies, coupondKafka) {
+		// Started first, so that its idling weighs on all strategies alike.
+		if err := rig.startKafka(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var failures []error
+	attempt := func(t trial, label string) figures {
+		f, err := c.attempt(ctx, rig, t, label)
+		if err != nil && ctx.Err() == nil {
+			rig.logf("FAILED: %v", err)
+			failures = append(failures, fmt.Errorf("%s under %s failed", t.strategy.name, t.workload))
+		}
+		return f
+	}
+	trials := c.trials()
+	rounds := make([][]figures, len(trials))
+	for round := 1; round <= c.Rounds; round++ {
+		for i, t := range trials {
+			if ctx.Err() == nil && (round == 1 || t.isRepeated()) {
+				rounds[i] = append(rounds[i], attempt(t, fmt.Sprintf("round-%d", round)))
+			}
+		}
+	}
+	steadiness := "Drift: not checked."
+	if first := slices.IndexFunc(trials, trial.isTimed); first >= 0 && c.Rounds > 1 && ctx.Err() == nil {
+		steadiness = drift(trials[first], rounds[first][0].get(colAnswers), attempt(trials[first], "again").get(colAnswers))
+	}
+	rows := make([]row, len(trials))
+	for i, t := range trials {
+		rows[i] = row{t, summarise(rounds[i])}
+	}
+	printRows(rig.out, rows)
+	fmt.Fprintf(rig.out, "\n%s\n", steadiness)
+	return rows, errors.Join(append(failures, ctx.Err())...)
+}
+
+func (c *Compare) attempt(ctx context.Context, rig *Rig, t trial, label string) (figures, error) {
+	if c.Profile != "" && t.strategy.isCoupond() {
+		t.profile = filepath.Join(c.Profile, fmt.Sprintf("%s-%s-%d-%s.pprof", t.strategy.name, t.workload, t.connections, label))
+	}
+	f, err := rig.measure(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	headline := colAnswers
+	if !t.isTimed() {
+		headline = colWins
+	}
+	rig.logf("%-7s %-12s %-18s %9s %s", label, t.workload, t.strategy.name, number(f[headline]), headline)
+	if t.strategy.isCoupond() && f[colOversold]+f[colLost] > 0 {
+		err = fmt.Errorf("a promise is broken: %.0f oversold, %.0f wins lost", f[colOversold], f[colLost])
+	}
+	return f, err
+}
+
+// trials lists one round, with the strategies of a workload next to each other.
+func (c *Compare) trials() []trial {
+	var trials []trial
+	for _, workload := range c.Workloads {
+		for _, connections := range c.Connections {
+			for _, name := range c.Strategies {
+				t := trial{workload: workload, strategy: strategyNamed(name), connections: connections, duration: c.Duration}
+				if t.strategy.brief {
+					t.duration /= 2
+				} else if workload == burst {
+					t.duration = c.BurstDuration
+				}
+				pools := c.Pool
+				if t.strategy.isCoupond() || !t.strategy.stores() {
+					pools = []int{0}
+				}
+				for _, t.pool = range pools {
+					if t.applies() {
+						trials = append(trials, t)
+					}
+				}
+			}
+		}
+	}
+	return trials
+}
+
+func (t trial) applies() bool {
+	switch t.workload {
+	case killNine:
+		return t.strategy.stores()
+	case leaseEnds:
+		return t.strategy.name == baseline.RedisLock || t.strategy.name == baseline.RedisLockVersion
+	}
+	return t.isTimed()
+}
+
+// isRepeated is false for a trial that looks for a fault, and for a burst that is
+// bound to swamp its strategy: another round of either tells nothing new.
+func (t trial) isRepeated() bool {
+	swamped := t.workload == burst && t.strategy.brief
+	return t.isTimed() && !swamped
+}
+
+// isTimed is false for the workloads that look for a fault.
+func (t trial) isTimed() bool {
+	return slices.Contains([]string{sellOut, allWin, manyCoupons, burst}, t.workload)
+}
+
+func drift(t trial, first, last float64) string {
+	change := last/first - 1
+	finding := fmt.Sprintf("%s under %s moved by %+.1f%% from the start of the run to its end.", t.strategy.name, t.workload, 100*change)
+	if math.Abs(change) <= maxDrift {
+		return "Drift: " + finding
+	}
+	return "WARNING, unsteady run: " + finding
+}

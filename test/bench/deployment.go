@@ -1,0 +1,199 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"coupond/internal/client"
+	"coupond/internal/load"
+	"coupond/test/bench/baseline"
+	"coupond/test/testbed"
+)
+
+const (
+	defaultPool  = 16
+	defaultLease = 3 * time.Second
+)
+
+// operator sets a deployment up for a trial.
+type operator interface {
+	// create makes count open coupons and returns their IDs.
+	create(ctx context.Context, count int, total int64) ([]int64, error)
+	// grant makes the first count users holders, and returns once their rows are stored.
+	grant(ctx context.Context, coupon int64, users load.Users, count int64) error
+}
+
+// deployment is one strategy running on a Redis and a database of its own, so that
+// nothing of it is left to weigh on the next.
+type deployment struct {
+	operator
+	strategy strategy
+	rig      *Rig
+	server   *testbed.Process
+	redis    *testbed.Redis
+	database *testbed.Database
+	target   load.Target
+	// Only coupond has these.
+	admin    *client.Client
+	pprofURL string
+
+	cleanups []func()
+}
+
+// tuning is what may differ between two deployments of one strategy.
+type tuning struct {
+	pool         int
+	lease, stall time.Duration
+	args         []string // for coupond serve
+}
+
+func (r *Rig) deploy(ctx context.Context, s strategy, t tuning) (_ *deployment, err error) {
+	d := &deployment{strategy: s, rig: r}
+	defer func() {
+		if err != nil {
+			d.close()
+		}
+	}()
+	if d.database, err = r.mysql.NewDatabase(ctx); err != nil {
+		return nil, err
+	}
+	d.onClose(func() {
+		// Dropping it also drops its dirty pages, which MySQL would flush during the next trial.
+		if _, err := d.database.DB.ExecContext(ctx, "DROP DATABASE "+d.database.Name); err != nil && ctx.Err() == nil {
+			r.logf("WARNING: the last trial's rows stay behind: %v", err)
+		}
+		d.database.Close()
+	})
+	if d.redis, err = testbed.StartRedis(ctx, testbed.RedisOptions{NoFsync: !s.isCoupond()}); err != nil {
+		return nil, err
+	}
+	d.onClose(d.redis.Close)
+	port, err := testbed.ReservePort()
+	if err != nil {
+		return nil, err
+	}
+	d.onClose(port.Release)
+
+	start := d.startBaseline
+	if s.isCoupond() {
+		start = d.startCoupond
+	}
+	url, err := start(ctx, t, port.Addr)
+	if err != nil {
+		return nil, err
+	}
+	d.onClose(d.server.Close)
+	d.target, err = load.NewTarget(url, testbed.APIKey)
+	return d, err
+}
+
+// withCoupon runs measure on a fresh coupond that has one endless coupon.
+func (r *Rig) withCoupon(
+	ctx context.Context, name string, args []string, measure func(d *deployment, coupon int64) ([]finding, error),
+) ([]finding, error) {
+	d, err := r.deploy(ctx, strategyNamed(name), tuning{args: args})
+	if err != nil {
+		return nil, err
+	}
+	defer d.close()
+	coupon, err := d.createOne(ctx, endlessStock)
+	if err != nil {
+		return nil, err
+	}
+	return measure(d, coupon)
+}
+
+func (d *deployment) startBaseline(ctx context.Context, t tuning, listen string) (url string, err error) {
+	seeder := baseline.Seeder{DB: d.database.DB, Redis: d.redis.Client()}
+	if err := seeder.Migrate(ctx); err != nil {
+		return "", err
+	}
+	d.operator = baselineOperator{seeder}
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	env, err := baseline.Config{
+		Name: d.strategy.name, Listen: listen, MySQL: d.database.DSN(), Redis: d.redis.Addr,
+		Pool: cmp.Or(t.pool, defaultPool), Lease: cmp.Or(t.lease, defaultLease), Stall: t.stall,
+	}.Env()
+	if err != nil {
+		return "", err
+	}
+	url = "http://" + listen
+	d.server, err = testbed.StartProcess(ctx, testbed.Command{Path: self, Env: []string{env}, Ready: testbed.HTTPReady(url + "/readyz")})
+	return url, err
+}
+
+func (d *deployment) startCoupond(ctx context.Context, t tuning, pprofListen string) (url string, err error) {
+	args := []string{
+		"--redis", d.redis.URL(), "--mysql", d.database.DSN(), "--queue", d.strategy.queue,
+		"--pprof-listen", pprofListen, "--shutdown-delay", "0s",
+	}
+	if d.strategy.name == coupondKafka {
+		if err := d.rig.startKafka(ctx); err != nil {
+			return "", err
+		}
+		args = append(args, "--kafka-brokers", d.rig.kafka.Addr)
+	}
+	instance, err := testbed.StartCoupond(ctx, testbed.CoupondOptions{
+		Binary: d.rig.setup.Coupond, Args: slices.Concat(args, t.args, d.rig.setup.CoupondArg),
+	})
+	if err != nil {
+		return "", err
+	}
+	d.server, d.pprofURL = instance.Process, "http://"+pprofListen
+	d.admin = client.New(instance.URL, testbed.AdminKey)
+	d.onClose(d.admin.Close)
+	d.operator = coupondOperator{d}
+	return instance.URL, nil
+}
+
+func (d *deployment) onClose(cleanup func()) { d.cleanups = append(d.cleanups, cleanup) }
+
+func (d *deployment) close() {
+	for _, cleanup := range slices.Backward(d.cleanups) {
+		cleanup()
+	}
+}
+
+// createOne makes one open coupon.
+func (d *deployment) createOne(ctx context.Context, total int64) (int64, error) {
+	ids, err := d.create(ctx, 1, total)
+	if err != nil {
+		return 0, err
+	}
+	return ids[0], nil
+}
+
+// restart replaces the server by one with a fresh heap.
+func (d *deployment) restart() error {
+	if err := d.server.Stop(); err != nil {
+		return err
+	}
+	d.admin.Close()
+	return d.server.Restart()
+}
+
+// stored reads the store's own counters, which is cheap enough to do during a trial.
+func (d *deployment) stored(ctx context.Context) (rows int64, err error) {
+	err = d.database.DB.GetContext(ctx, &rows, `SELECT COALESCE(SUM(issued_quantity), 0) FROM coupons`)
+	return rows, err
+}
+
+// awaitRows waits until a coupon has that many rows.
+func (d *deployment) awaitRows(ctx context.Context, coupon, want int64) error {
+	return await(ctx, "the wins to be stored", drainPatience, func() (bool, error) {
+		var rows int64
+		err := d.database.DB.GetContext(ctx, &rows, `SELECT issued_quantity FROM coupons WHERE id = ?`, coupon)
+		return rows >= want, err
+	})
+}
+
+// plan is a closed loop against this deployment.
+func (d *deployment) plan(shape load.Shape, connections int, duration time.Duration) load.Plan {
+	return load.Plan{Target: d.target, Shape: shape, Connections: connections, Duration: duration}
+}

@@ -1,0 +1,85 @@
+package chaos
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"coupond/test/testbed"
+)
+
+// patch replaces text that occurs once in a file.
+type patch struct{ old, new string }
+
+// TestBrokenBuildsAreCaught takes out each mechanism that a promise rests on, and
+// plays a fault that TestEachFault shows the true build to survive.
+func TestBrokenBuildsAreCaught(t *testing.T) {
+	for _, c := range []struct {
+		name, file string
+		patches    []patch
+		fault      string
+		repeats    int
+		broken     Promise
+	}{
+		{
+			name: "without the ledger", file: "lua/claim.lua", fault: "instance-killed", broken: WinIsKept,
+			patches: []patch{{"redis.call('XADD', LEDGER,", "local unrecorded = select(1,"}},
+		},
+		{
+			// The gate decides first, and a full queue then turns its winners away.
+			name: "without slots", file: "issuance/decide.go", fault: "mysql-cut-off", broken: RefusalIsFree,
+			patches: []patch{
+				{"call.Slots = s.slots.reserve(len(call.Users))", "call.Slots = len(call.Users)"},
+				{"s.slots.release(call.Slots - verdict.won())", `if got := s.slots.reserve(verdict.won()); got < verdict.won() {
+					s.slots.release(got)
+					verdict = Verdict{Refusal: QueueFull}
+				}`},
+			},
+		},
+		{
+			// A cut that finds the victim holding the row lock makes a recovery wait for it
+			// after all, so one flush may not show the gap.
+			repeats: 3,
+			name:    "without step 3", file: "internal/recovery/recover.go", fault: "redis-flushed", broken: WinIsKept,
+			patches: []patch{{"m.cfg.Barrier.Await(ctx, raised.Revision)", "error(nil)"}},
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			f := faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == c.fault })]
+			s := schedule{seed: 1, topology: singleAOF, queue: "channel", instances: 2, capacity: 8, stock: 400}
+			s.faults = slices.Repeat([]fault{f}, 1+c.repeats)
+			_, breaches := play(t, s, buildPatched(t, c.file, c.patches))
+			for promise, evidence := range breaches {
+				t.Logf("caught: %s, %d times, first %s", promise, len(evidence), evidence[0])
+			}
+			require.Contains(t, breaches, c.broken)
+		})
+	}
+}
+
+func buildPatched(t *testing.T, file string, patches []patch) (binary string) {
+	original, err := filepath.Abs(filepath.Join(moduleRoot, file))
+	require.NoError(t, err)
+	content, err := os.ReadFile(original)
+	require.NoError(t, err)
+	source := string(content)
+	for _, p := range patches {
+		require.Equal(t, 1, strings.Count(source, p.old), "%s has changed: the patch needs %q exactly once", file, p.old)
+		source = strings.Replace(source, p.old, p.new, 1)
+	}
+
+	patched, overlay := filepath.Join(t.TempDir(), filepath.Base(file)), filepath.Join(t.TempDir(), "overlay.json")
+	replacements, err := json.Marshal(map[string]map[string]string{"Replace": {original: patched}})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(patched, []byte(source), 0o600))
+	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
+	binary, err = testbed.BuildCoupond(t.Context(), "-overlay", overlay)
+	require.NoError(t, err)
+	return binary
+}
