@@ -7,7 +7,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 
 RELEASE_FLAGS := -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PLATFORMS     := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
-RACE_PACKAGES := ./issuance/... ./queue ./writer/... ./lua/... ./internal/cluster ./internal/recovery ./internal/soldout
+RACE_PACKAGES := ./issuance/... ./queue ./writer/... ./internal/gate/... ./internal/cluster ./internal/recovery
 # Most packages start servers of their own, so two at a time fill a small machine.
 TEST_FLAGS    ?= -p 2 -timeout 30m
 

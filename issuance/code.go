@@ -58,6 +58,15 @@ func Unknown(cause error) error {
 	return &Refusal{Code: OutcomeUnknown, Detail: "the request may have taken effect; ask again", Cause: cause}
 }
 
+// NotChanged is the opposite of [Unknown]. It is for the error of a step that only
+// reads, where a lost reply leaves no doubt about the outcome.
+func NotChanged(err error) error {
+	if CodeOf(err) != OutcomeUnknown {
+		return err
+	}
+	return &Refusal{Code: Unavailable, Detail: "a server did not answer; nothing was changed", Cause: err}
+}
+
 func (r *Refusal) Error() string {
 	if r.Cause != nil {
 		return fmt.Sprintf("%s: %v", r.Code, r.Cause)

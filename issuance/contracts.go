@@ -40,8 +40,8 @@ type Verdict struct {
 	// Durable says that Redis holds the winners and the pending holders as firmly
 	// as was asked. If not, they are shown only once the store has them.
 	Durable bool
-	// Astray says that the gate is closed, or is behind on an edit.
-	Astray bool
+	// NeedsRepair says that the gate is closed, or is behind on an edit.
+	NeedsRepair bool
 }
 
 // Gate decides claims.
@@ -71,8 +71,8 @@ type Queue interface {
 type Writer interface {
 	// Write stores the entries, parks what the store must refuse, and confirms the
 	// rest to the ledger. It outlasts outages, and fails only when ctx ends. It
-	// returns a fate for each entry, and is safe to repeat and to call concurrently.
-	Write(ctx context.Context, entries []*Entry) ([]Fate, error)
+	// returns a result for each entry, and is safe to repeat and to call concurrently.
+	Write(ctx context.Context, entries []*Entry) ([]WriteResult, error)
 }
 
 // WriteRows is how many issuances a queue gathers for one [Writer.Write] when it

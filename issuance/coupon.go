@@ -138,19 +138,19 @@ const (
 	StateArchived  State = "archived"
 )
 
-// Standing is a coupon with its count at one moment.
-type Standing struct {
+// CouponView is a coupon with its count at one moment.
+type CouponView struct {
 	*Coupon
 	Issued int64
 	Now    Instant
 }
 
 // Remaining returns the stock that is left.
-func (s Standing) Remaining() int64 { return max(s.Total-s.Issued, 0) }
+func (s CouponView) Remaining() int64 { return max(s.Total-s.Issued, 0) }
 
 // State applies the gate's rules in the gate's order. A coupon also ends at
 // ValidUntil, since a later issuance would be born expired.
-func (s Standing) State() State {
+func (s CouponView) State() State {
 	switch {
 	case s.Archived:
 		return StateArchived

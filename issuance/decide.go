@@ -53,8 +53,8 @@ func (s *Service) decide(key laneKey, requests []*request) {
 	if verdict.Refusal == QueueFull && !permit.MayWin {
 		verdict.Refusal = Unavailable
 	}
-	if verdict.Astray {
-		s.cfg.Alarm(key.couponID)
+	if verdict.NeedsRepair {
+		s.cfg.Enqueue(key.couponID)
 	}
 	s.slots.release(call.Slots - verdict.won())
 
@@ -127,8 +127,8 @@ func (s *Service) commit(ctx context.Context, c *Coupon, v *Verdict, handedOn <-
 	if len(unsure) == 0 {
 		return true
 	}
-	fates, err := s.cfg.Writer.Write(ctx, unsure)
-	return err == nil && !slices.ContainsFunc(fates, func(f Fate) bool { return f != Stored })
+	results, err := s.cfg.Writer.Write(ctx, unsure)
+	return err == nil && !slices.ContainsFunc(results, func(f WriteResult) bool { return f != Stored })
 }
 
 func (s *Service) answer(b batch, outcomes []Outcome, err error) {

@@ -111,7 +111,7 @@ type Page[T any] struct {
 
 // Stats are a coupon's live figures, over all instances.
 type Stats struct {
-	Standing
+	CouponView
 	// Backlog counts the issuances that the store has not confirmed.
 	Backlog int64
 	// OldestUnwritten is when the oldest of them was issued.

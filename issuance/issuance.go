@@ -52,13 +52,13 @@ func Excerpt(c *Coupon, epoch int64, held Issuance) *Entry {
 	}
 }
 
-// Fate is what became of an entry that was given to the store.
-type Fate uint8
+// WriteResult is what became of an entry that was given to the store.
+type WriteResult uint8
 
-// The fates of an entry.
+// The results of an entry.
 const (
 	// Stored means that every issuance has its row, now or from before.
-	Stored Fate = iota
+	Stored WriteResult = iota
 	// Parked means that at least one issuance is a dead letter. The rest have rows.
 	Parked
 	// Fenced means that a later recovery has taken over, and nothing was written.

@@ -53,8 +53,8 @@ type Config struct {
 	Permit func(couponID int64) Permit
 	// SoldOut reports, from memory, that the gate would refuse a claim as sold out.
 	SoldOut func(couponID int64, user string) bool
-	// Alarm is told of a coupon whose gate needs mending, and must not block.
-	Alarm func(couponID int64)
+	// Enqueue is told of a coupon whose gate needs mending, and must not block.
+	Enqueue func(couponID int64)
 	// Observe is told the outcomes of each batch, and any error behind them. It must
 	// not block or keep the slice.
 	Observe func(couponID int64, outcomes []Outcome, err error)

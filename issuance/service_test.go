@@ -24,7 +24,7 @@ type rig struct {
 	durable bool
 	// before runs ahead of each gate call, and may fail it.
 	before func(context.Context, Call) error
-	write  func(context.Context, []*Entry) ([]Fate, error)
+	write  func(context.Context, []*Entry) ([]WriteResult, error)
 
 	mu      sync.Mutex
 	calls   [][]string
@@ -35,7 +35,7 @@ type rig struct {
 func newRig(capacity int) *rig {
 	r := &rig{durable: true, serials: map[string]int64{}, before: func(context.Context, Call) error { return nil }}
 	r.Service = NewService(Config{
-		Gate: r, Queue: r, Writer: r, Capacity: capacity, Alarm: func(int64) {}, Observe: func(int64, []Outcome, error) {},
+		Gate: r, Queue: r, Writer: r, Capacity: capacity, Enqueue: func(int64) {}, Observe: func(int64, []Outcome, error) {},
 		SoldOut: func(int64, string) bool { return false },
 		Permit: func(id int64) Permit {
 			r.permits.Add(1)
@@ -73,7 +73,7 @@ func (r *rig) Put(_ *Entry, done func(bool)) {
 
 func (r *rig) Run(context.Context) error { return nil }
 
-func (r *rig) Write(ctx context.Context, entries []*Entry) ([]Fate, error) {
+func (r *rig) Write(ctx context.Context, entries []*Entry) ([]WriteResult, error) {
 	return r.write(ctx, entries)
 }
 
@@ -254,7 +254,7 @@ func TestWhatRedisDoesNotHoldFirmlyIsShownOnlyOnceStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(10)
 		r.durable = false
-		r.write = func(ctx context.Context, _ []*Entry) ([]Fate, error) {
+		r.write = func(ctx context.Context, _ []*Entry) ([]WriteResult, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		}
@@ -271,9 +271,9 @@ func TestWhatRedisDoesNotHoldFirmlyIsShownOnlyOnceStored(t *testing.T) {
 		assert.Equal(t, OutcomeUnknown, (<-answer).Code)
 
 		r.cfg.Forwards = true
-		for fate, want := range map[Fate]Code{Stored: Issued, Parked: OutcomeUnknown} {
-			r.write = func(context.Context, []*Entry) ([]Fate, error) { return []Fate{fate}, nil }
-			assert.Equal(t, want, r.Claim(1, fmt.Sprint("while Kafka is down", fate), false).Code)
+		for result, want := range map[WriteResult]Code{Stored: Issued, Parked: OutcomeUnknown} {
+			r.write = func(context.Context, []*Entry) ([]WriteResult, error) { return []WriteResult{result}, nil }
+			assert.Equal(t, want, r.Claim(1, fmt.Sprint("while Kafka is down", result), false).Code)
 		}
 	})
 }

@@ -59,12 +59,12 @@ func (c *Channel) write(ctx context.Context) {
 		for i, p := range batch {
 			entries[i] = p.entry
 		}
-		fates, err := c.writer.Write(ctx, entries)
+		results, err := c.writer.Write(ctx, entries)
 		if err != nil {
 			return
 		}
 		for i, p := range batch {
-			p.done(fates[i] == issuance.Stored)
+			p.done(results[i] == issuance.Stored)
 		}
 	}
 }

@@ -28,8 +28,8 @@ func TestPoolConforms(t *testing.T) { queuetest.Run(t, withWriters(4)) }
 
 type instantWriter struct{}
 
-func (instantWriter) Write(_ context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
-	return make([]issuance.Fate, len(entries)), nil
+func (instantWriter) Write(_ context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
+	return make([]issuance.WriteResult, len(entries)), nil
 }
 
 func TestABatchLingersUnlessItIsAwaitedOrWouldCrowdTheQueue(t *testing.T) {

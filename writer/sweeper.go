@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"coupond/internal/gate"
 	"coupond/internal/pace"
 	"coupond/issuance"
-	"coupond/lua"
 )
 
 const (
@@ -32,7 +32,7 @@ var ErrStuck = errors.New("a queue is stuck")
 // Ledgers reads the gate's ledgers.
 type Ledgers interface {
 	Backlogged(ctx context.Context) ([]int64, error)
-	Inspect(ctx context.Context, c *issuance.Coupon) (lua.Snapshot, error)
+	Inspect(ctx context.Context, c *issuance.Coupon) (gate.Info, error)
 	Ledger(ctx context.Context, c *issuance.Coupon) iter.Seq2[[]*issuance.Entry, error]
 }
 
@@ -64,7 +64,7 @@ func NewSweeper(cfg SweeperConfig) *Sweeper {
 // Backlog is a coupon whose ledger is not empty.
 type Backlog struct {
 	Coupon *issuance.Coupon
-	lua.Snapshot
+	gate.Info
 }
 
 // Age returns how long the oldest entry has waited.
@@ -132,7 +132,7 @@ func (s *Sweeper) moving(ctx context.Context, b Backlog) bool {
 }
 
 // Flush writes a coupon's ledger up to a serial now, and returns how many
-// issuances that was. It returns [lua.ErrClosed] if a recovery has taken over.
+// issuances that was. It returns [gate.ErrClosed] if a recovery has taken over.
 func (s *Sweeper) Flush(ctx context.Context, c *issuance.Coupon, through int64) (issuances int, _ error) {
 	for page, err := range s.cfg.Ledgers.Ledger(ctx, c) {
 		if err != nil {
@@ -154,13 +154,13 @@ func (s *Sweeper) Flush(ctx context.Context, c *issuance.Coupon, through int64) 
 
 // WritePage writes fenced entries that were read back from the gate, and reports
 // whether any was parked. Unlike a queue it gives up on an outage, since the gate
-// still has them. It returns [lua.ErrClosed] if they were fenced off.
+// still has them. It returns [gate.ErrClosed] if they were fenced off.
 func WritePage(ctx context.Context, w issuance.Writer, page []*issuance.Entry) (parked bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	fates, err := w.Write(ctx, page)
-	if slices.Contains(fates, issuance.Fenced) {
-		err = lua.ErrClosed
+	results, err := w.Write(ctx, page)
+	if slices.Contains(results, issuance.Fenced) {
+		err = gate.ErrClosed
 	}
-	return slices.Contains(fates, issuance.Parked), err
+	return slices.Contains(results, issuance.Parked), err
 }

@@ -63,7 +63,7 @@ func (w *Writer) Run(ctx context.Context) error {
 }
 
 // Write implements [issuance.Writer].
-func (w *Writer) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+func (w *Writer) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 	began := time.Now()
 	written, err := persist(ctx, w, func(ctx context.Context) (store.Written, error) { return w.store.Write(ctx, entries) })
 	if err != nil {
@@ -74,11 +74,11 @@ func (w *Writer) Write(ctx context.Context, entries []*issuance.Entry) ([]issuan
 	// An entry with a parked issuance stays in the ledger, which marks its holders
 	// as not to be relied on until the recovery that parking starts has dropped them.
 	for i, e := range entries {
-		if written.Fates[i] == issuance.Stored && !e.Excerpt {
+		if written.Results[i] == issuance.Stored && !e.Excerpt {
 			w.confirmer.add(e)
 		}
 	}
-	return written.Fates, nil
+	return written.Results, nil
 }
 
 // Park keeps a message that is not an entry of this deployment. It fails only when

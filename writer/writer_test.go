@@ -12,9 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"coupond/internal/gate"
+	"coupond/internal/gate/redisconn"
 	"coupond/internal/store"
 	"coupond/issuance"
-	"coupond/lua"
 	"coupond/test/testbed"
 )
 
@@ -26,7 +27,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 type rig struct {
 	*testing.T
 	writer         *Writer
-	gate           *lua.Gate
+	gate           *gate.Gate
 	store          *store.Store
 	redis          *testbed.Redis
 	mysql          *testbed.Proxy
@@ -43,17 +44,17 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	ctx, log, db := t.Context(), slog.New(slog.DiscardHandler), testbed.DatabaseFor(t)
 	r := &rig{T: t, redis: testbed.RedisFor(t, testbed.RedisOptions{NoFsync: true}), mysql: testbed.ProxyFor(t, db.Server.Addr)}
-	client, err := lua.Connect(r.redis.URL(), nil)
+	client, err := redisconn.Connect(r.redis.URL(), nil)
 	require.NoError(t, err)
 	r.store, err = store.OpenMySQL(ctx, db.DSNVia(r.mysql.Addr), nil, store.Migrate)
 	require.NoError(t, err)
-	r.gate = lua.NewGate(lua.Config{Redis: client, Deployment: r.store.Deployment, Durability: lua.Memory, Log: log})
+	r.gate = gate.New(gate.Config{Redis: client, Deployment: r.store.Deployment, Durability: redisconn.Memory, Log: log})
 
 	c, _, err := r.store.Create(ctx, issuance.Terms{Name: "test", Total: 100_000, Access: issuance.AccessUser})
 	require.NoError(t, err)
 	c, err = r.store.RaiseEpoch(ctx, c.ID, 0)
 	require.NoError(t, err)
-	attempt, err := r.gate.Close(ctx, c.Coupon)
+	attempt, err := r.gate.Lock(ctx, c.Coupon)
 	require.NoError(t, err)
 	require.NoError(t, attempt.Open(ctx, c.Coupon, 0, 0))
 
@@ -72,16 +73,16 @@ func (r *rig) win(users ...string) *issuance.Entry {
 	return v.Winners
 }
 
-func (r *rig) write(entries ...*issuance.Entry) []issuance.Fate {
-	fates, err := r.writer.Write(r.Context(), entries)
+func (r *rig) write(entries ...*issuance.Entry) []issuance.WriteResult {
+	results, err := r.writer.Write(r.Context(), entries)
 	assert.NoError(r, err)
-	return fates
+	return results
 }
 
 func (r *rig) backlog() int64 {
-	gate, err := r.gate.Inspect(r.Context(), r.coupon)
+	info, err := r.gate.Inspect(r.Context(), r.coupon)
 	assert.NoError(r, err)
-	return gate.Backlog
+	return info.Backlog
 }
 
 func (r *rig) awaitBacklog(want int64) {
@@ -111,13 +112,13 @@ func TestAWriteOutlastsAnOutageAndIsThenConfirmed(t *testing.T) {
 	r := newRig(t)
 	e := r.win("a", "b")
 	r.mysql.Sever()
-	fates := make(chan []issuance.Fate)
-	go func() { fates <- r.write(e) }()
+	results := make(chan []issuance.WriteResult)
+	go func() { results <- r.write(e) }()
 	require.Eventually(t, func() bool { return r.retries.Load() >= 3 }, patience, tick)
 	assert.Equal(t, int64(2), r.backlog())
 
 	require.NoError(t, r.mysql.Heal())
-	assert.Equal(t, []issuance.Fate{issuance.Stored}, <-fates)
+	assert.Equal(t, []issuance.WriteResult{issuance.Stored}, <-results)
 	r.awaitBacklog(0)
 	assert.Equal(t, int64(2), r.rows())
 }
@@ -138,7 +139,7 @@ func TestNeitherAnExcerptNorAParkedEntryIsConfirmed(t *testing.T) {
 	intruder := issuance.Excerpt(r.coupon, 1, clashing.Issuance(0))
 	intruder.Users = []string{"intruder"}
 	r.write(issuance.Excerpt(r.coupon, 1, excerpted.Issuance(0)), intruder)
-	assert.Equal(t, []issuance.Fate{issuance.Parked, issuance.Stored}, r.write(clashing, plain))
+	assert.Equal(t, []issuance.WriteResult{issuance.Parked, issuance.Stored}, r.write(clashing, plain))
 	r.awaitBacklog(5)
 }
 

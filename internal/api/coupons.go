@@ -38,15 +38,15 @@ func (s *server) getCoupon(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	standing, err := s.Shop.Standing(c.Request.Context(), coupon)
+	view, err := s.Coupons.View(c.Request.Context(), coupon)
 	if err != nil {
 		return err
 	}
-	if !who.sees(standing.Coupon) { // it may be newer than the one looked up
+	if !who.sees(view.Coupon) { // it may be newer than the one looked up
 		return who.noSuchCoupon()
 	}
-	f, header := s.fronts.of(standing.Coupon), c.Writer.Header()
-	if standing.Access == issuance.AccessPublic && (who.role != roleOperator || s.callers.keyless) {
+	f, header := s.fronts.of(view.Coupon), c.Writer.Header()
+	if view.Access == issuance.AccessPublic && (who.role != roleOperator || s.callers.keyless) {
 		// No ETag: the count and state change within a version, and a CDN would
 		// answer a browser's If-None-Match with 304 for the whole drop.
 		header["Cache-Control"] = forAnyCache
@@ -54,13 +54,13 @@ func (s *server) getCoupon(c *gin.Context, who caller) error {
 		header["Cache-Control"], header["Etag"] = noStore, f.etag
 	}
 	b := newBuffer()
-	b.send(c.Writer, http.StatusOK, appendCouponBack(append(b.bytes, f.json...), standing))
+	b.send(c.Writer, http.StatusOK, appendCouponBack(append(b.bytes, f.json...), view))
 	return nil
 }
 
-func replyCoupon(c *gin.Context, status int, standing issuance.Standing) {
-	c.Writer.Header()["Etag"] = etag(standing.Coupon)
-	reply(c, status, standing, appendCoupon)
+func replyCoupon(c *gin.Context, status int, view issuance.CouponView) {
+	c.Writer.Header()["Etag"] = etag(view.Coupon)
+	reply(c, status, view, appendCoupon)
 }
 
 func (s *server) createCoupon(c *gin.Context, _ caller) error {
@@ -73,16 +73,16 @@ func (s *server) createCoupon(c *gin.Context, _ caller) error {
 
 	ctx, cancel := toChange(c, editTimeout)
 	defer cancel()
-	standing, created, err := s.Shop.Create(ctx, terms)
+	view, created, err := s.Coupons.Create(ctx, terms)
 	if err != nil {
 		return err
 	}
 	status := http.StatusOK
 	if created {
 		status = http.StatusCreated
-		c.Header("Location", "/coupons/"+strconv.FormatInt(standing.ID, 10))
+		c.Header("Location", "/coupons/"+strconv.FormatInt(view.ID, 10))
 	}
-	replyCoupon(c, status, standing)
+	replyCoupon(c, status, view)
 	return nil
 }
 
@@ -102,9 +102,9 @@ func (s *server) editCoupon(c *gin.Context, who caller) error {
 	ctx, cancel := toChange(c, editTimeout)
 	defer cancel()
 	// Only the store knows the version for sure, so each one listed is put to it.
-	var standing issuance.Standing
+	var view issuance.CouponView
 	for _, version := range versions {
-		standing, err = s.Shop.Edit(ctx, coupon, version, given.apply)
+		view, err = s.Coupons.Edit(ctx, coupon, version, given.apply)
 		if issuance.CodeOf(err) != issuance.VersionMismatch {
 			break
 		}
@@ -112,7 +112,7 @@ func (s *server) editCoupon(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	replyCoupon(c, http.StatusOK, standing)
+	replyCoupon(c, http.StatusOK, view)
 	return nil
 }
 
@@ -123,14 +123,14 @@ func (s *server) archiveCoupon(c *gin.Context, who caller) error {
 	}
 	ctx, cancel := toChange(c, editTimeout)
 	defer cancel()
-	standing, err := s.Shop.Archive(ctx, coupon)
+	view, err := s.Coupons.Archive(ctx, coupon)
 	if err != nil {
 		return err
 	}
-	replyCoupon(c, http.StatusOK, standing)
+	replyCoupon(c, http.StatusOK, view)
 	return nil
 }
 
 func (s *server) listCoupons(c *gin.Context, _ caller) error {
-	return replyPage(c, appendCoupon, s.Shop.Coupons)
+	return replyPage(c, appendCoupon, s.Coupons.Coupons)
 }

@@ -12,22 +12,25 @@ import (
 	"coupond/issuance"
 )
 
-// Shop does everything but claims. An [issuance.Refusal] is shown to the caller;
+// Coupons creates, changes and shows coupons. An [issuance.Refusal] is shown to the caller;
 // any other error is logged and shown as UNAVAILABLE.
-type Shop interface {
-	// Lookup finds a coupon by ID or key. Lookup and Standing are too hot to be
+type Coupons interface {
+	// Lookup finds a coupon by ID or key. Lookup and CouponView are too hot to be
 	// given a deadline each, and must bound any waiting themselves.
 	Lookup(ctx context.Context, ref string) (*issuance.Coupon, error)
-	Standing(ctx context.Context, c *issuance.Coupon) (issuance.Standing, error)
+	View(ctx context.Context, c *issuance.Coupon) (issuance.CouponView, error)
 
 	// Create checks the terms. Created is false if the key already had this coupon.
-	Create(ctx context.Context, terms issuance.Terms) (s issuance.Standing, created bool, err error)
+	Create(ctx context.Context, terms issuance.Terms) (s issuance.CouponView, created bool, err error)
 	// Edit applies change if the coupon is at ifVersion, or at any version for 0.
-	Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64, change func(*issuance.Terms)) (issuance.Standing, error)
-	Archive(ctx context.Context, c *issuance.Coupon) (issuance.Standing, error)
-	Coupons(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Standing], error)
+	Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64, change func(*issuance.Terms)) (issuance.CouponView, error)
+	Archive(ctx context.Context, c *issuance.Coupon) (issuance.CouponView, error)
+	Coupons(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.CouponView], error)
 	Stats(ctx context.Context, c *issuance.Coupon) (issuance.Stats, error)
+}
 
+// Wallets reads and changes issuances.
+type Wallets interface {
 	// Wallet leaves out coupons of [issuance.AccessBackend] unless withBackend is set.
 	Wallet(ctx context.Context, user string, withBackend bool, at issuance.Cursor) (issuance.Page[issuance.WalletItem], error)
 	Holding(ctx context.Context, c *issuance.Coupon, user string) (issuance.Holding, error)
@@ -57,7 +60,8 @@ type Health struct {
 
 // Deps is what the routes stand on. Every field is required.
 type Deps struct {
-	Shop    Shop
+	Coupons Coupons
+	Wallets Wallets
 	Claims  Claims
 	Audit   func(ctx context.Context, c *issuance.Coupon) (audit.Report, error)
 	Health  func() Health

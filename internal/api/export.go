@@ -32,7 +32,7 @@ func (s *server) export(c *gin.Context, coupon *issuance.Coupon) error {
 		out.Flush()
 		return out.Error()
 	}
-	err := s.Shop.Export(c.Request.Context(), coupon, emit)
+	err := s.Wallets.Export(c.Request.Context(), coupon, emit)
 	if err == nil {
 		err = emit(nil) // a coupon without issuances still has its columns
 	}

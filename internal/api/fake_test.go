@@ -39,8 +39,8 @@ func (f *fakeShop) with(change func()) {
 	change()
 }
 
-func (f *fakeShop) standing(c *issuance.Coupon) issuance.Standing {
-	return issuance.Standing{Coupon: f.coupons[c.ID-1], Issued: int64(len(f.holdings[c.ID])), Now: now}
+func (f *fakeShop) view(c *issuance.Coupon) issuance.CouponView {
+	return issuance.CouponView{Coupon: f.coupons[c.ID-1], Issued: int64(len(f.holdings[c.ID])), Now: now}
 }
 
 func pageOf[T any](all []T, at issuance.Cursor) (page issuance.Page[T]) {
@@ -61,67 +61,67 @@ func (f *fakeShop) Lookup(_ context.Context, ref string) (*issuance.Coupon, erro
 	return nil, issuance.Refuse(issuance.CouponNotFound, "nothing is called "+ref)
 }
 
-func (f *fakeShop) Standing(_ context.Context, c *issuance.Coupon) (issuance.Standing, error) {
+func (f *fakeShop) View(_ context.Context, c *issuance.Coupon) (issuance.CouponView, error) {
 	defer f.lock()()
-	return f.standing(c), f.failure
+	return f.view(c), f.failure
 }
 
-func (f *fakeShop) Create(_ context.Context, terms issuance.Terms) (issuance.Standing, bool, error) {
+func (f *fakeShop) Create(_ context.Context, terms issuance.Terms) (issuance.CouponView, bool, error) {
 	defer f.lock()()
 	if err := terms.Check(); err != nil {
-		return issuance.Standing{}, false, err
+		return issuance.CouponView{}, false, err
 	}
 	for _, c := range f.coupons {
 		if terms.Key != "" && c.Key == terms.Key {
 			if !c.Same(terms) {
-				return issuance.Standing{}, false, issuance.Refuse(issuance.KeyTaken, "taken")
+				return issuance.CouponView{}, false, issuance.Refuse(issuance.KeyTaken, "taken")
 			}
-			return f.standing(c), false, nil
+			return f.view(c), false, nil
 		}
 	}
 	c := &issuance.Coupon{ID: int64(len(f.coupons)) + 1, Terms: terms, Version: 1}
 	f.coupons = append(f.coupons, c)
-	return f.standing(c), true, f.failure
+	return f.view(c), true, f.failure
 }
 
-func (f *fakeShop) Edit(_ context.Context, c *issuance.Coupon, ifVersion int64, change func(*issuance.Terms)) (issuance.Standing, error) {
+func (f *fakeShop) Edit(_ context.Context, c *issuance.Coupon, ifVersion int64, change func(*issuance.Terms)) (issuance.CouponView, error) {
 	defer f.lock()()
 	next := *f.coupons[c.ID-1]
 	if ifVersion != 0 && ifVersion != next.Version {
-		return issuance.Standing{}, issuance.Refuse(issuance.VersionMismatch, "another version")
+		return issuance.CouponView{}, issuance.Refuse(issuance.VersionMismatch, "another version")
 	}
 	change(&next.Terms)
 	if err := next.Check(); err != nil {
-		return issuance.Standing{}, err
+		return issuance.CouponView{}, err
 	}
 	next.Version++
 	f.coupons[c.ID-1] = &next
 	f.events = append(f.events, issuance.Event{
 		ID: 1, CouponID: c.ID, At: now, Action: issuance.ActionEdit, Changes: []byte(`{"paused":{"from":false,"to":true}}`),
 	})
-	return f.standing(c), f.failure
+	return f.view(c), f.failure
 }
 
-func (f *fakeShop) Archive(_ context.Context, c *issuance.Coupon) (issuance.Standing, error) {
+func (f *fakeShop) Archive(_ context.Context, c *issuance.Coupon) (issuance.CouponView, error) {
 	defer f.lock()()
 	next := *c
 	next.Archived = true
 	f.coupons[c.ID-1] = &next
-	return f.standing(c), f.failure
+	return f.view(c), f.failure
 }
 
-func (f *fakeShop) Coupons(_ context.Context, at issuance.Cursor) (issuance.Page[issuance.Standing], error) {
+func (f *fakeShop) Coupons(_ context.Context, at issuance.Cursor) (issuance.Page[issuance.CouponView], error) {
 	defer f.lock()()
-	var all []issuance.Standing
+	var all []issuance.CouponView
 	for _, c := range f.coupons {
-		all = append(all, f.standing(c))
+		all = append(all, f.view(c))
 	}
 	return pageOf(all, at), f.failure
 }
 
 func (f *fakeShop) Stats(_ context.Context, c *issuance.Coupon) (issuance.Stats, error) {
 	defer f.lock()()
-	stats := issuance.Stats{Standing: f.standing(c)}
+	stats := issuance.Stats{CouponView: f.view(c)}
 	if stats.Issued > 0 {
 		stats.Backlog, stats.OldestUnwritten = 1, now-250
 		stats.Claims = map[issuance.Code]int64{issuance.SoldOut: 4, issuance.Issued: stats.Issued}
@@ -215,17 +215,17 @@ func (f *fakeShop) History(_ context.Context, c *issuance.Coupon, user string, a
 func (f *fakeShop) Claim(couponID int64, user string, byUser bool) issuance.Outcome {
 	defer f.lock()()
 	f.byUser = append(f.byUser, byUser)
-	standing := f.standing(f.coupons[couponID-1])
+	view := f.view(f.coupons[couponID-1])
 	switch h := f.held(couponID, user); {
 	case f.outcome != nil:
 		return *f.outcome
 	case h != nil:
 		return issuance.Outcome{Code: issuance.AlreadyIssued, Issuance: h.Issuance}
-	case standing.Remaining() == 0:
+	case view.Remaining() == 0:
 		return issuance.Outcome{Code: issuance.SoldOut}
 	}
-	won := issuance.Issuance{CouponID: couponID, UserID: user, Serial: standing.Issued + 1, IssuedAt: now}
-	if days := standing.ValidityDays; days > 0 {
+	won := issuance.Issuance{CouponID: couponID, UserID: user, Serial: view.Issued + 1, IssuedAt: now}
+	if days := view.ValidityDays; days > 0 {
 		won.ExpiresAt = issuance.At(now.Time().Add(time.Duration(days) * 24 * time.Hour))
 	}
 	f.holdings[couponID] = append(f.holdings[couponID], issuance.Holding{Issuance: won, Status: issuance.StatusIssued})

@@ -31,7 +31,7 @@ func FuzzTerms(f *testing.F) {
 		coupon := &issuance.Coupon{}
 		given.apply(&coupon.Terms)
 		var shown issuance.Terms
-		require.NoError(t, json.Unmarshal(appendCoupon(nil, issuance.Standing{Coupon: coupon}), &shown))
+		require.NoError(t, json.Unmarshal(appendCoupon(nil, issuance.CouponView{Coupon: coupon}), &shown))
 		assert.True(t, coupon.Same(shown), "%+v was shown as %+v", coupon.Terms, shown)
 	})
 }

@@ -15,7 +15,7 @@ func (s *server) wallet(c *gin.Context, who caller) error {
 		return err
 	}
 	return replyPage(c, appendWalletItem, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.WalletItem], error) {
-		return s.Shop.Wallet(ctx, user, who.role >= roleBackend, at)
+		return s.Wallets.Wallet(ctx, user, who.role >= roleBackend, at)
 	})
 }
 
@@ -30,7 +30,7 @@ func (s *server) walletItem(c *gin.Context, who caller) error {
 	}
 	ctx, cancel := toRead(c)
 	defer cancel()
-	holding, err := s.Shop.Holding(ctx, coupon, user)
+	holding, err := s.Wallets.Holding(ctx, coupon, user)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (s *server) revoke(c *gin.Context, who caller) error {
 	if err := issuance.CheckReason(reason); err != nil {
 		return err
 	}
-	return s.moveHolding(c, who, s.Shop.Revoke, user, reason)
+	return s.moveHolding(c, who, s.Wallets.Revoke, user, reason)
 }
 
 func (s *server) moveHolding(c *gin.Context, who caller, move transition, user, argument string) error {

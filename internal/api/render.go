@@ -102,14 +102,14 @@ func appendCouponFront(b []byte, c *issuance.Coupon) []byte {
 	return appendNumber(b, `,"version":`, c.Version)
 }
 
-func appendCouponBack(b []byte, s issuance.Standing) []byte {
+func appendCouponBack(b []byte, s issuance.CouponView) []byte {
 	b = appendNumber(b, `,"issued_quantity":`, s.Issued)
 	b = appendNumber(b, `,"remaining_quantity":`, s.Remaining())
 	b = appendText(b, `,"state":`, string(s.State()))
 	return append(appendInstant(b, `,"server_time":`, s.Now), '}')
 }
 
-func appendCoupon(b []byte, s issuance.Standing) []byte {
+func appendCoupon(b []byte, s issuance.CouponView) []byte {
 	return appendCouponBack(appendCouponFront(b, s.Coupon), s)
 }
 
@@ -118,7 +118,7 @@ func appendStats(b []byte, s issuance.Stats) []byte {
 	if s.OldestUnwritten != 0 {
 		age = max(s.Now.Sub(s.OldestUnwritten).Milliseconds(), 0)
 	}
-	b = appendCoupon(append(b, `{"coupon":`...), s.Standing)
+	b = appendCoupon(append(b, `{"coupon":`...), s.CouponView)
 	b = appendNumber(b, `,"backlog":`, s.Backlog)
 	b = appendNumber(b, `,"oldest_unwritten_ms":`, age)
 	b = append(b, `,"claims":{`...)

@@ -24,7 +24,7 @@ func (s *server) listIssuances(c *gin.Context, who caller) error {
 		return s.export(c, coupon)
 	case "", "json":
 		return replyPage(c, appendHolding, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
-			return s.Shop.Issuances(ctx, coupon, at)
+			return s.Wallets.Issuances(ctx, coupon, at)
 		})
 	}
 	return issuance.Invalid("format", `must be "json" or "csv"`)
@@ -46,7 +46,7 @@ func (s *server) history(c *gin.Context, who caller) error {
 		}
 	}
 	return replyPage(c, appendEvent, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Event], error) {
-		return s.Shop.History(ctx, coupon, user, at)
+		return s.Wallets.History(ctx, coupon, user, at)
 	})
 }
 
@@ -57,7 +57,7 @@ func (s *server) stats(c *gin.Context, who caller) error {
 	}
 	ctx, cancel := toRead(c)
 	defer cancel()
-	stats, err := s.Shop.Stats(ctx, coupon)
+	stats, err := s.Coupons.Stats(ctx, coupon)
 	if err != nil {
 		return err
 	}

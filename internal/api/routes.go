@@ -39,8 +39,8 @@ func (s *server) routes() []route {
 		{get, "/wallet", roleUser, s.wallet},
 		{get, "/wallet/:id", roleUser, s.walletItem},
 
-		{post, "/coupons/:id/redeem", roleBackend, s.onOrder(s.Shop.Redeem)},
-		{post, "/coupons/:id/release", roleBackend, s.onOrder(s.Shop.Release)},
+		{post, "/coupons/:id/redeem", roleBackend, s.onOrder(s.Wallets.Redeem)},
+		{post, "/coupons/:id/release", roleBackend, s.onOrder(s.Wallets.Release)},
 		{post, "/coupons/:id/issue-batch", roleBackend, s.claimMany},
 		{get, "/metrics", roleBackend, s.metrics},
 
@@ -98,7 +98,7 @@ func (s *server) admit(r route) gin.HandlerFunc {
 
 // coupon returns the coupon that the path names, unless it is hidden from the caller.
 func (s *server) coupon(c *gin.Context, who caller) (*issuance.Coupon, error) {
-	coupon, err := s.Shop.Lookup(c.Request.Context(), c.Param("id"))
+	coupon, err := s.Coupons.Lookup(c.Request.Context(), c.Param("id"))
 	if err == nil && who.sees(coupon) {
 		return coupon, nil
 	}

@@ -68,7 +68,7 @@ func (s *site) deps() api.Deps {
 		})
 	}
 	return api.Deps{
-		Shop: s.shop, Claims: s.shop, Metrics: text("text/plain; version=0.0.4"), Console: text("text/html"),
+		Coupons: s.shop, Wallets: s.shop, Claims: s.shop, Metrics: text("text/plain; version=0.0.4"), Console: text("text/html"),
 		Log: slog.New(slog.NewJSONHandler(s, nil)),
 		Audit: func(_ context.Context, c *issuance.Coupon) (audit.Report, error) {
 			defer s.shop.lock()()

@@ -20,15 +20,15 @@ import (
 
 // instantShop answers without work, which leaves the cost of the API alone.
 type instantShop struct {
-	api.Shop
+	*fakeShop
 	coupon *issuance.Coupon
 	code   issuance.Code
 }
 
 func (s instantShop) Lookup(context.Context, string) (*issuance.Coupon, error) { return s.coupon, nil }
 
-func (s instantShop) Standing(context.Context, *issuance.Coupon) (issuance.Standing, error) {
-	return issuance.Standing{Coupon: s.coupon, Issued: 1312, Now: now}, nil
+func (s instantShop) View(context.Context, *issuance.Coupon) (issuance.CouponView, error) {
+	return issuance.CouponView{Coupon: s.coupon, Issued: 1312, Now: now}, nil
 }
 
 func (s instantShop) Claim(couponID int64, user string, _ bool) issuance.Outcome {
@@ -56,7 +56,7 @@ func (d *discard) Write(b []byte) (int, error) { return len(b), nil }
 func measure(b *testing.B, cfg api.Config, code issuance.Code, route, body string, status int, credentials ...string) {
 	shop := instantShop{code: code, coupon: &issuance.Coupon{ID: 7, Terms: issuance.Terms{Name: "Drop", Total: 5000, Access: issuance.AccessUser}}}
 	server, err := api.New(b.Context(), cfg, api.Deps{
-		Shop: shop, Claims: shop, ObserveClaim: func(issuance.Code, time.Duration) {}, Log: slog.New(slog.DiscardHandler),
+		Coupons: shop, Wallets: shop, Claims: shop, ObserveClaim: func(issuance.Code, time.Duration) {}, Log: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(b, err)
 	method, path, _ := strings.Cut(route, " ")

@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"math/big"
 
+	"coupond/internal/gate"
 	"coupond/internal/store"
 	"coupond/issuance"
-	"coupond/lua"
 )
 
 // maxProblems is how many problems a report spells out.
@@ -27,7 +27,7 @@ const (
 
 // Auditor audits coupons.
 type Auditor struct {
-	Gate  *lua.Gate
+	Gate  *gate.Gate
 	Store *store.Store
 	// Progress, if set, is told how many of the holders and rows have been read.
 	Progress func(done, total int64)
@@ -86,7 +86,7 @@ func (a *Auditor) compare(ctx context.Context, c *issuance.Coupon, r *Report) er
 	if err != nil || !before.Open {
 		return err
 	}
-	pass := &comparison{Auditor: a, coupon: c, gate: before, report: *r, ledger: map[int64]issuance.Issuance{}}
+	pass := &comparison{Auditor: a, coupon: c, info: before, report: *r, ledger: map[int64]issuance.Issuance{}}
 	for _, step := range []func(context.Context) error{pass.readLedger, pass.checkHolders, pass.checkRows} {
 		if err := step(ctx); err != nil {
 			return err
@@ -114,7 +114,7 @@ func (a *Auditor) compare(ctx context.Context, c *issuance.Coupon, r *Report) er
 type comparison struct {
 	*Auditor
 	coupon *issuance.Coupon
-	gate   lua.Snapshot
+	info   gate.Info
 	report Report
 
 	ledger     map[int64]issuance.Issuance
@@ -125,7 +125,7 @@ type comparison struct {
 
 func (c *comparison) advance(n int) {
 	if c.done += int64(n); c.Progress != nil {
-		c.Progress(min(c.done, 2*c.gate.Holders), 2*c.gate.Holders)
+		c.Progress(min(c.done, 2*c.info.Holders), 2*c.info.Holders)
 	}
 }
 
@@ -135,7 +135,7 @@ func (c *comparison) readLedger(ctx context.Context) error {
 			return err
 		}
 		for _, e := range page {
-			if e.FirstSerial > c.gate.Serial {
+			if e.FirstSerial > c.info.Serial {
 				return nil
 			}
 			for i := range e.Users {
@@ -169,7 +169,7 @@ func (c *comparison) checkHolders(ctx context.Context) error {
 }
 
 func (c *comparison) checkHolder(h, row issuance.Issuance) {
-	if h.Serial < 1 || h.Serial > c.gate.Serial {
+	if h.Serial < 1 || h.Serial > c.info.Serial {
 		return
 	}
 	again := c.held.Bit(int(h.Serial)) == 1 // a scan may repeat a holder
@@ -196,7 +196,7 @@ func (c *comparison) checkRows(ctx context.Context) error {
 			return err
 		}
 		for _, row := range rows {
-			if c.highestRow = row.Serial; row.Serial > c.gate.Serial {
+			if c.highestRow = row.Serial; row.Serial > c.info.Serial {
 				return nil
 			}
 			if pending, ok := c.ledger[row.Serial]; ok && pending.UserID != row.UserID {

@@ -9,9 +9,10 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
+	"coupond/internal/gate"
+	"coupond/internal/gate/redisconn"
 	"coupond/internal/store"
 	"coupond/issuance"
-	"coupond/lua"
 )
 
 const (
@@ -26,7 +27,7 @@ var ErrBroken = errors.New("a promise is broken")
 
 // Command is `coupond audit`.
 type Command struct {
-	Gate  *lua.Gate
+	Gate  *gate.Gate
 	Store *store.Store
 	// Wait is how long each coupon's ledger is given to drain first.
 	Wait          time.Duration
@@ -50,7 +51,7 @@ func (c Command) Run(ctx context.Context, ref string) error {
 		switch {
 		case !r.OK:
 			verdict, broken = "BROKEN", broken+1
-		case r.Gate == GateRecovering && c.Gate.Topology() != lua.Embedded, !drained:
+		case r.Gate == GateRecovering && c.Gate.Topology() != redisconn.Embedded, !drained:
 			verdict, unfinished = "unfinished", unfinished+1
 		}
 		fmt.Fprintf(c.Out, "coupon %d: %s (gate %s, total %d, holders %d, rows %d, pending %d, parked %d)\n",
@@ -84,7 +85,7 @@ func (c Command) choose(ctx context.Context, ref string) (coupons []store.Coupon
 
 // drain reports whether a coupon's gate came to be open with an empty ledger.
 func (c Command) drain(ctx context.Context, id int64) bool {
-	if c.Gate.Topology() == lua.Embedded {
+	if c.Gate.Topology() == redisconn.Embedded {
 		return true // no instance is running, so there is no gate
 	}
 	for deadline := time.Now().Add(c.Wait); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(waitEvery) {
@@ -92,7 +93,7 @@ func (c Command) drain(ctx context.Context, id int64) bool {
 		if err != nil {
 			continue
 		}
-		if gate, err := c.Gate.Inspect(ctx, coupon.Coupon); coupon.Freed || err == nil && gate.Open && gate.OldestSerial == 0 {
+		if info, err := c.Gate.Inspect(ctx, coupon.Coupon); coupon.Freed || err == nil && info.Open && info.OldestSerial == 0 {
 			return true
 		}
 	}

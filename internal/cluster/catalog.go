@@ -1,4 +1,4 @@
-// Package cluster is an instance's view of the store's coupons, and its standing
+// Package cluster is an instance's view of the store's coupons, and its view
 // among the other instances.
 //
 // Every change to a coupon takes the next revision of the deployment. Each

@@ -6,16 +6,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"coupond/internal/gate"
 	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
-	"coupond/lua"
 	"coupond/writer"
 )
 
 // recover closes a gate that fails its checks, makes it agree with the store, and
 // opens it. It returns false if the gate was sound or is in other hands.
-func (m *Mender) recover(ctx context.Context, id int64) (opened bool, err error) {
+func (m *Reconciler) recover(ctx context.Context, id int64) (opened bool, err error) {
 	// An instance that cannot reach the store must not take the gate from one that can.
 	c, err := m.stored(ctx, id)
 	if err != nil || c.Freed {
@@ -23,7 +23,7 @@ func (m *Mender) recover(ctx context.Context, id int64) (opened bool, err error)
 	}
 
 	// Step 1: close the gate under a token, which every later write to it checks.
-	attempt, err := m.cfg.Gate.Close(ctx, c.Coupon)
+	attempt, err := m.cfg.Gate.Lock(ctx, c.Coupon)
 	if attempt == nil {
 		return false, err
 	}
@@ -36,14 +36,14 @@ func (m *Mender) recover(ctx context.Context, id int64) (opened bool, err error)
 }
 
 // holding runs the remaining steps for as long as the attempt's lease is renewed.
-func (m *Mender) holding(ctx context.Context, attempt *lua.Attempt, c *issuance.Coupon) (epoch int64, err error) {
+func (m *Reconciler) holding(ctx context.Context, attempt *gate.Lock, c *issuance.Coupon) (epoch int64, err error) {
 	held, lose := context.WithCancelCause(ctx)
 	defer lose(nil)
 	renewing, stopRenewing := context.WithCancel(held)
 	renewed := make(chan struct{})
 	go func() {
 		defer close(renewed)
-		for pace.Sleep(renewing, lua.AttemptLease/4) == nil {
+		for pace.Sleep(renewing, gate.LockLease/4) == nil {
 			if err := attempt.Renew(held); err != nil {
 				lose(err)
 			}
@@ -67,14 +67,14 @@ func (m *Mender) holding(ctx context.Context, attempt *lua.Attempt, c *issuance.
 }
 
 // rebuild is steps 2 to 5. It returns the coupon and its highest serial.
-func (m *Mender) rebuild(ctx context.Context, attempt *lua.Attempt, c *issuance.Coupon) (sealed store.Coupon, serial int64, err error) {
-	gate, err := m.cfg.Gate.Inspect(ctx, c)
+func (m *Reconciler) rebuild(ctx context.Context, attempt *gate.Lock, c *issuance.Coupon) (sealed store.Coupon, serial int64, err error) {
+	info, err := m.cfg.Gate.Inspect(ctx, c)
 	if err != nil {
 		return sealed, 0, err
 	}
 
 	// Step 2: raise the epoch, so that no instance goes on with any older gate.
-	raised, err := m.raise(ctx, c.ID, gate.Epoch)
+	raised, err := m.raise(ctx, c.ID, info.Epoch)
 	if err != nil {
 		return sealed, 0, err
 	}
@@ -96,7 +96,7 @@ func (m *Mender) rebuild(ctx context.Context, attempt *lua.Attempt, c *issuance.
 	// With its ledger written, every holder has a row, unless the ledger or the
 	// store has lost something. Only then must the holders be gone through.
 	counted, err := m.stored(ctx, c.ID)
-	if err == nil && gate.Holders > 0 && (!gate.HasLedger || gate.Holders > counted.Issued) {
+	if err == nil && info.Holders > 0 && (!info.HasLedger || info.Holders > counted.Issued) {
 		err = m.writeHolders(ctx, raised.Coupon)
 	}
 	if err != nil {
@@ -110,15 +110,15 @@ func (m *Mender) rebuild(ctx context.Context, attempt *lua.Attempt, c *issuance.
 	if sealed, serial, err = m.cfg.Store.Seal(sealing, c.ID, raised.Epoch); err != nil {
 		return sealed, 0, err
 	}
-	agree := gate.HasLedger && !parked && gate.Holders == gate.Count &&
-		gate.Holders == counted.Issued && gate.Holders == sealed.Issued && gate.Serial == serial
+	agree := info.HasLedger && !parked && info.Holders == info.Count &&
+		info.Holders == counted.Issued && info.Holders == sealed.Issued && info.Serial == serial
 	if !agree {
 		err = m.reload(ctx, attempt, c.ID)
 	}
 	return sealed, serial, err
 }
 
-func (m *Mender) writeLedger(ctx context.Context, c *issuance.Coupon) (anyParked bool, _ error) {
+func (m *Reconciler) writeLedger(ctx context.Context, c *issuance.Coupon) (anyParked bool, _ error) {
 	for page, err := range m.cfg.Gate.Ledger(ctx, c) {
 		if err != nil {
 			return false, err
@@ -135,7 +135,7 @@ func (m *Mender) writeLedger(ctx context.Context, c *issuance.Coupon) (anyParked
 	return anyParked, nil
 }
 
-func (m *Mender) writeHolders(ctx context.Context, c *issuance.Coupon) error {
+func (m *Reconciler) writeHolders(ctx context.Context, c *issuance.Coupon) error {
 	for holders, err := range m.cfg.Gate.Holders(ctx, c) {
 		if err != nil {
 			return err
@@ -154,7 +154,7 @@ func (m *Mender) writeHolders(ctx context.Context, c *issuance.Coupon) error {
 }
 
 // reload replaces the duplicate set, reading one chunk while it loads another.
-func (m *Mender) reload(ctx context.Context, attempt *lua.Attempt, id int64) error {
+func (m *Reconciler) reload(ctx context.Context, attempt *gate.Lock, id int64) error {
 	if err := attempt.Clear(ctx); err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (m *Mender) reload(ctx context.Context, attempt *lua.Attempt, id int64) err
 	return loads.Wait()
 }
 
-func (m *Mender) report(id, epoch int64, took time.Duration, err error) {
+func (m *Reconciler) report(id, epoch int64, took time.Duration, err error) {
 	m.cfg.Observe(err == nil, took)
 	if err != nil {
 		m.cfg.Log.Warn("a recovery did not finish, and will be tried again", "coupon", id, "error", err)

@@ -11,10 +11,11 @@ import (
 	"coupond/internal/api/console"
 	"coupond/internal/audit"
 	"coupond/internal/cluster"
+	"coupond/internal/coupons"
+	"coupond/internal/coupons/wallet"
+	"coupond/internal/gate/soldout"
 	"coupond/internal/metrics"
 	"coupond/internal/recovery"
-	"coupond/internal/shop"
-	"coupond/internal/soldout"
 	"coupond/issuance"
 	"coupond/queue"
 	"coupond/queue/kafka"
@@ -30,20 +31,20 @@ type instance struct {
 	log *slog.Logger
 	*Servers
 
-	topics   *topics
-	member   *cluster.Member
-	metrics  *metrics.Metrics
-	writer   *writer.Writer
-	queue    issuance.Queue
-	consumer *kafka.Consumer // nil unless this process writes from Kafka
-	mender   *recovery.Mender
-	sweeper  *writer.Sweeper
-	tallies  *tallies
-	soldOut  *soldout.Cache
-	claims   *issuance.Service
-	monitor  monitor
-	server   *http.Server
-	ready    atomic.Bool
+	topics     *topics
+	member     *cluster.Member
+	metrics    *metrics.Metrics
+	writer     *writer.Writer
+	queue      issuance.Queue
+	consumer   *kafka.Consumer // nil unless this process writes from Kafka
+	reconciler *recovery.Reconciler
+	sweeper    *writer.Sweeper
+	tallies    *tallies
+	soldOut    *soldout.Cache
+	claims     *issuance.Service
+	monitor    monitor
+	server     *http.Server
+	ready      atomic.Bool
 }
 
 // build makes the parts from the store up to the API. It starts none of them.
@@ -59,7 +60,7 @@ func (n *instance) build(ctx context.Context) (err error) {
 	}
 
 	barrier := &recovery.Barrier{Store: n.Store, Member: n.member, AwaitTopic: n.topics.await}
-	n.mender = recovery.New(recovery.Config{
+	n.reconciler = recovery.New(recovery.Config{
 		Gate: n.Gate, Store: n.Store, Member: n.member, Barrier: barrier, Writer: n.writer,
 		Observe: n.metrics.ObserveRecovery, Log: n.log,
 	})
@@ -68,15 +69,16 @@ func (n *instance) build(ctx context.Context) (err error) {
 	})
 	n.tallies = newTallies(n.Gate, n.member, n.metrics, n.log)
 
-	counter := &shop.Shop{Gate: n.Gate, Store: n.Store, Member: n.member, Mender: n.mender, Writer: n.writer, Sweeper: n.sweeper}
-	n.soldOut = soldout.New(soldout.Config{Gate: counter, Holders: n.Gate.Holders, Fresh: n.member.Fresh, Refused: n.tallies.addSoldOut})
+	couponService := &coupons.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler}
+	wallets := &wallet.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler, Writer: n.writer, Sweeper: n.sweeper}
+	n.soldOut = soldout.New(soldout.Config{Gate: couponService, Holders: n.Gate.Holders, Fresh: n.member.Fresh, Refused: n.tallies.addSoldOut})
 	n.claims = issuance.NewService(issuance.Config{
 		Gate: n.soldOut, SoldOut: n.soldOut.Refuses, Queue: n.queue, Writer: n.writer, Capacity: n.cfg.QueueCapacity, Forwards: n.cfg.Queue == queueKafka,
-		Permit: n.member.Permit, Alarm: n.mender.Alarm, Observe: n.tallies.observe,
+		Permit: n.member.Permit, Enqueue: n.reconciler.Enqueue, Observe: n.tallies.observe,
 	})
 	auditor := &audit.Auditor{Gate: n.Gate, Store: n.Store}
 	n.server, err = api.New(ctx, n.cfg.API, api.Deps{
-		Shop: counter, Claims: n.claims, Health: n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
+		Coupons: couponService, Wallets: wallets, Claims: n.claims, Health: n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
 		Audit:        func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
 		ObserveClaim: n.metrics.ObserveClaim, Log: n.log,
 	})

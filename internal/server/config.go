@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"coupond/internal/api"
-	"coupond/lua"
+	"coupond/internal/gate/redisconn"
 	"coupond/queue/kafka"
 )
 
@@ -66,12 +66,12 @@ func (c WriteConfig) check(needsKafka bool) error {
 
 // ServeConfig configures `coupond serve`.
 type ServeConfig struct {
-	Listen        string         `default:"127.0.0.1:8080" help:"Address to serve HTTP on."`
-	Queue         string         `default:"channel" enum:"channel,pool,kafka" help:"What carries wins to the store: channel, pool or kafka."`
-	QueueCapacity int            `default:"100000" help:"Issuances that the queue holds before claims get QUEUE_FULL."`
-	KafkaWrite    bool           `default:"true" negatable:"" help:"Write from Kafka in this process; without it, run coupond write."`
-	Durability    lua.Durability `placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. The default suits --redis."`
-	MinReplicas   int            `default:"1" help:"Replicas that --durability=replica waits for."`
+	Listen        string               `default:"127.0.0.1:8080" help:"Address to serve HTTP on."`
+	Queue         string               `default:"channel" enum:"channel,pool,kafka" help:"What carries wins to the store: channel, pool or kafka."`
+	QueueCapacity int                  `default:"100000" help:"Issuances that the queue holds before claims get QUEUE_FULL."`
+	KafkaWrite    bool                 `default:"true" negatable:"" help:"Write from Kafka in this process; without it, run coupond write."`
+	Durability    redisconn.Durability `placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. The default suits --redis."`
+	MinReplicas   int                  `default:"1" help:"Replicas that --durability=replica waits for."`
 
 	ShutdownDelay   *time.Duration `placeholder:"2s" help:"How long to go on serving, unready, after SIGTERM. 0 in embedded mode."`
 	ShutdownTimeout time.Duration  `default:"25s" help:"How long the drain may take after that."`
@@ -96,7 +96,7 @@ func (c *ServeConfig) resolve() error {
 	switch {
 	case c.QueueCapacity < 1 || c.QueueCapacity > maxQueueCapacity:
 		return fmt.Errorf("--queue-capacity must be from 1 to %d", maxQueueCapacity)
-	case !slices.Contains([]lua.Durability{"", lua.AOF, lua.Replica, lua.Commit, lua.Memory}, c.Durability):
+	case !slices.Contains([]redisconn.Durability{"", redisconn.AOF, redisconn.Replica, redisconn.Commit, redisconn.Memory}, c.Durability):
 		return errors.New("--durability must be aof, replica, commit or memory")
 	case c.MinReplicas < 1:
 		return errors.New("--min-replicas must be at least 1")

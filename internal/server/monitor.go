@@ -85,7 +85,7 @@ func (n *instance) sources() metrics.Sources {
 	sources := metrics.Sources{
 		QueueCapacity: n.cfg.QueueCapacity,
 		Queued:        func() int { return n.claims.Queued() },
-		ClosedGates:   func() int { return n.mender.Closed() },
+		ClosedGates:   func() int { return n.reconciler.Closed() },
 		Backlog:       n.monitor.backlog.Load,
 		DeadLetters:   n.monitor.deadLetters.Load,
 		Servers:       n.serversUp,

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"coupond/internal/api"
+	"coupond/internal/gate"
 	"coupond/internal/store"
-	"coupond/lua"
 )
 
 // Serve runs an instance until ctx ends, and then drains it.
@@ -26,8 +26,8 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	defer listener.Close()
 
 	n := &instance{cfg: &cfg, log: log}
-	gate := lua.Config{Durability: cfg.Durability, MinReplicas: cfg.MinReplicas, Log: log}
-	if n.Servers, err = open(ctx, cfg.Servers, store.Migrate, &gate); err != nil {
+	gateConfig := gate.Config{Durability: cfg.Durability, MinReplicas: cfg.MinReplicas, Log: log}
+	if n.Servers, err = open(ctx, cfg.Servers, store.Migrate, &gateConfig); err != nil {
 		return err
 	}
 	defer n.Close()
@@ -42,22 +42,22 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	started()
 	defer n.topics.close()
 
-	crew := n.start()
-	defer crew.stop()
+	workers := n.start()
+	defer workers.stop()
 	if cfg.Servers.embedded() {
-		n.mender.Patrol(ctx, 0) // its Redis starts empty
+		n.reconciler.Scan(ctx, 0) // its Redis starts empty
 	}
 	n.ready.Store(true)
-	crew.start(func(context.Context) error {
+	workers.start(func(context.Context) error {
 		if err := n.server.Serve(api.Listener(listener)); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil
 	})
-	log.Info("serving", "url", "http://"+listener.Addr().String(), "redis", gate.Redis.Topology,
-		"queue", cfg.Queue, "durability", gate.Durability, "deployment", n.Store.Deployment)
+	log.Info("serving", "url", "http://"+listener.Addr().String(), "redis", gateConfig.Redis.Topology,
+		"queue", cfg.Queue, "durability", gateConfig.Durability, "deployment", n.Store.Deployment)
 
-	if err := crew.wait(ctx); err != nil {
+	if err := workers.wait(ctx); err != nil {
 		return errors.Join(err, n.server.Close())
 	}
 	return n.drain(life)
@@ -65,25 +65,25 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 
 // start starts the goroutines. They stop in the opposite order: the heartbeat goes
 // last, after the writer has confirmed all that the queue gave it.
-func (n *instance) start() *crew {
-	crew := newCrew()
-	crew.start(n.member.Run)
-	crew.start(n.writer.Run)
+func (n *instance) start() *workers {
+	workers := newWorkers()
+	workers.start(n.member.Run)
+	workers.start(n.writer.Run)
 	if n.consumer != nil {
-		crew.start(n.consumer.Run)
+		workers.start(n.consumer.Run)
 	}
-	crew.start(n.queue.Run)
-	crew.start(n.sweeper.Run)
-	crew.start(n.mender.Run)
-	crew.start(n.soldOut.Run)
-	crew.start(every(inheritEvery, n.topics.inherit))
-	crew.start(every(tallyEvery, n.tallies.flush))
-	crew.start(every(monitorEvery, n.watchRedis))
-	crew.start(every(monitorEvery, n.watchStore))
+	workers.start(n.queue.Run)
+	workers.start(n.sweeper.Run)
+	workers.start(n.reconciler.Run)
+	workers.start(n.soldOut.Run)
+	workers.start(every(inheritEvery, n.topics.inherit))
+	workers.start(every(tallyEvery, n.tallies.flush))
+	workers.start(every(monitorEvery, n.watchRedis))
+	workers.start(every(monitorEvery, n.watchStore))
 	if n.topics.own != nil {
-		crew.start(every(monitorEvery, n.watchKafka))
+		workers.start(every(monitorEvery, n.watchKafka))
 	}
-	return crew
+	return workers
 }
 
 // drain is a graceful shutdown, up to the stopping of the goroutines.

@@ -7,24 +7,25 @@ import (
 	"log/slog"
 	"os"
 
+	"coupond/internal/gate"
+	"coupond/internal/gate/redisconn"
 	"coupond/internal/store"
-	"coupond/lua"
 )
 
 // Servers are the gate and the store, connected.
 type Servers struct {
-	Gate  *lua.Gate
+	Gate  *gate.Gate
 	Store *store.Store
-	redis *lua.Redis
+	redis *redisconn.Client
 }
 
 // Open connects for a command that answers no claims.
 func Open(ctx context.Context, cfg ServersConfig, mode store.Mode, log *slog.Logger) (*Servers, error) {
-	return open(ctx, cfg, mode, &lua.Config{Durability: lua.Commit, Log: log})
+	return open(ctx, cfg, mode, &gate.Config{Durability: redisconn.Commit, Log: log})
 }
 
 // open completes the gate's configuration with the default durability.
-func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gate *lua.Config) (_ *Servers, err error) {
+func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig *gate.Config) (_ *Servers, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
@@ -32,30 +33,30 @@ func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gate *lua.Con
 	if s.redis, err = connectRedis(cfg); err != nil {
 		return nil, err
 	}
-	if gate.Durability == "" {
-		gate.Durability = s.redis.Topology.DefaultDurability()
+	if gateConfig.Durability == "" {
+		gateConfig.Durability = s.redis.Topology.DefaultDurability()
 	}
-	if err = s.redis.Check(ctx, gate.Durability, gate.MinReplicas); err == nil {
+	if err = s.redis.Check(ctx, gateConfig.Durability, gateConfig.MinReplicas); err == nil {
 		s.Store, err = OpenStore(ctx, cfg, mode)
 	}
 	if err != nil {
 		s.redis.Close()
 		return nil, err
 	}
-	gate.Redis, gate.Deployment = s.redis, s.Store.Deployment
-	s.Gate = lua.NewGate(*gate)
+	gateConfig.Redis, gateConfig.Deployment = s.redis, s.Store.Deployment
+	s.Gate = gate.New(*gateConfig)
 	return s, nil
 }
 
-func connectRedis(cfg ServersConfig) (*lua.Redis, error) {
+func connectRedis(cfg ServersConfig) (*redisconn.Client, error) {
 	if cfg.embedded() {
-		return lua.Embed(), nil
+		return redisconn.Embed(), nil
 	}
 	roots, err := readRoots("--redis-ca", cfg.RedisCA)
 	if err != nil {
 		return nil, err
 	}
-	redis, err := lua.Connect(cfg.Redis, roots)
+	redis, err := redisconn.Connect(cfg.Redis, roots)
 	if err != nil {
 		return nil, fmt.Errorf("--redis %w", err)
 	}

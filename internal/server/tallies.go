@@ -9,29 +9,29 @@ import (
 	"golang.org/x/time/rate"
 
 	"coupond/internal/cluster"
+	"coupond/internal/gate"
 	"coupond/internal/metrics"
 	"coupond/issuance"
-	"coupond/lua"
 )
 
 const tallyEvery = 250 * time.Millisecond
 
 // tallies counts each coupon's answers, and adds them to the other instances' in Redis.
 type tallies struct {
-	gate    *lua.Gate
+	gate    *gate.Gate
 	member  *cluster.Member
 	metrics *metrics.Metrics
 	log     *slog.Logger
 	outage  rate.Sometimes
 
 	mu       sync.Mutex
-	byCoupon map[int64]lua.Tally
+	byCoupon map[int64]gate.Tally
 }
 
-func newTallies(gate *lua.Gate, c *cluster.Member, m *metrics.Metrics, log *slog.Logger) *tallies {
+func newTallies(g *gate.Gate, c *cluster.Member, m *metrics.Metrics, log *slog.Logger) *tallies {
 	return &tallies{
-		gate: gate, member: c, metrics: m, log: log,
-		outage: rate.Sometimes{Interval: 5 * time.Second}, byCoupon: map[int64]lua.Tally{},
+		gate: g, member: c, metrics: m, log: log,
+		outage: rate.Sometimes{Interval: 5 * time.Second}, byCoupon: map[int64]gate.Tally{},
 	}
 }
 
@@ -59,15 +59,15 @@ func (t *tallies) addSoldOut(couponID, claims int64) {
 	t.of(couponID)[issuance.SoldOut] += claims
 }
 
-func (t *tallies) of(couponID int64) lua.Tally {
+func (t *tallies) of(couponID int64) gate.Tally {
 	if t.byCoupon[couponID] == nil {
-		t.byCoupon[couponID] = lua.Tally{}
+		t.byCoupon[couponID] = gate.Tally{}
 	}
 	return t.byCoupon[couponID]
 }
 
 func (t *tallies) flush(ctx context.Context) {
-	counted := map[*issuance.Coupon]lua.Tally{}
+	counted := map[*issuance.Coupon]gate.Tally{}
 	t.mu.Lock()
 	for id, tally := range t.byCoupon {
 		if c := t.member.Get(id); !c.Freed {

@@ -94,9 +94,9 @@ func (t *topics) finish(ctx context.Context, topic store.Topic) error {
 		if err != nil {
 			return err
 		}
-		crew := newCrew()
-		defer crew.stop()
-		crew.start(consumer.Run)
+		workers := newWorkers()
+		defer workers.stop()
+		workers.start(consumer.Run)
 	}
 	if err := t.await(ctx, topic); err != nil {
 		return err

@@ -31,10 +31,10 @@ func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	crew := newCrew()
-	defer crew.stop()
-	crew.start(w.Run)
-	crew.start(consumer.Run)
+	workers := newWorkers()
+	defer workers.stop()
+	workers.start(w.Run)
+	workers.start(consumer.Run)
 	log.Info("writing", "topic", topic.Topic, "group", topic.Group)
-	return crew.wait(ctx)
+	return workers.wait(ctx)
 }

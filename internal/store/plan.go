@@ -12,13 +12,13 @@ import (
 	"coupond/issuance"
 )
 
-// care is how much of the store a plan looks at first.
-type care int
+// level is how much of the store a plan looks at first.
+type precheck int
 
 const (
-	blind    care = iota // nothing
-	bySerial             // the coupons, and the rows that have the batch's serials
-	byUser               // also the rows that have the batch's users
+	precheckNone    precheck = iota // nothing
+	precheckSerials                 // the coupons, and the rows that have the batch's serials
+	precheckUsers                   // also the rows that have the batch's users
 )
 
 // The most serial ranges, and the most users, that one look asks for.
@@ -55,9 +55,9 @@ type effect struct {
 // fits reports whether the coupon, now locked, still allows the effect.
 func (e *effect) fits(c count) bool { return c.UID == e.uid && e.rows <= c.Room && c.Epoch <= e.fence }
 
-// belies reports whether the effect shows the coupon's present gate to be wrong:
+// invalidatesGate reports whether the effect shows the coupon's present gate to be wrong:
 // it issued what the store refuses, or was loaded without a row that comes late.
-func (e *effect) belies(c count) bool {
+func (e *effect) invalidatesGate(c count) bool {
 	return e.parkedEpoch >= max(c.Epoch, 1) || c.Epoch == c.LoadedEpoch && e.oldestEpoch < c.LoadedEpoch
 }
 
@@ -85,28 +85,28 @@ func (p *plan) add(e *issuance.Entry, from, to int) {
 	}
 }
 
-func (s *Store) plan(ctx context.Context, entries []*issuance.Entry, care care) (*plan, error) {
-	p := &plan{Written: Written{Fates: make([]issuance.Fate, len(entries))}, effects: map[int64]*effect{}}
-	if care == blind {
+func (s *Store) plan(ctx context.Context, entries []*issuance.Entry, level precheck) (*plan, error) {
+	p := &plan{Written: Written{Results: make([]issuance.WriteResult, len(entries))}, effects: map[int64]*effect{}}
+	if level == precheckNone {
 		for _, e := range entries {
 			p.add(e, 0, len(e.Users))
 		}
 		return p, nil
 	}
-	known, err := s.look(ctx, entries, care)
+	known, err := s.loadExisting(ctx, entries, level)
 	if err != nil {
 		return nil, err
 	}
 	for n, e := range entries {
 		for i := range e.Users {
-			p.Fates[n] = max(p.Fates[n], p.place(known, e, i))
+			p.Results[n] = max(p.Results[n], p.place(known, e, i))
 		}
 	}
 	return p, nil
 }
 
 // place decides what becomes of an entry's i-th issuance.
-func (p *plan) place(known *known, e *issuance.Entry, i int) issuance.Fate {
+func (p *plan) place(known *known, e *issuance.Entry, i int) issuance.WriteResult {
 	coupon, one := known.counts[e.CouponID], e.Issuance(i)
 	holder, serial := known.holders[serialKey{e.CouponID, one.Serial}], known.serials[userKey{e.CouponID, one.UserID}]
 	var reason string
@@ -159,7 +159,7 @@ func (k *known) note(one issuance.Issuance) {
 // look reads the counters before the rows. In the other order, rows that another
 // writer committed in between would look new and without room, and be parked. It
 // takes no locks: what changes after it is caught by the keys or by [effect.fits].
-func (s *Store) look(ctx context.Context, entries []*issuance.Entry, care care) (_ *known, err error) {
+func (s *Store) loadExisting(ctx context.Context, entries []*issuance.Entry, level precheck) (_ *known, err error) {
 	users := map[int64][]string{}
 	for _, e := range entries {
 		users[e.CouponID] = append(users[e.CouponID], e.Users...)
@@ -173,7 +173,7 @@ func (s *Store) look(ctx context.Context, entries []*issuance.Entry, care care) 
 			return nil, err
 		}
 	}
-	if care < byUser {
+	if level < precheckUsers {
 		return k, nil
 	}
 	for couponID, ofCoupon := range users {

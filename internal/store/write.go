@@ -22,8 +22,8 @@ var errConflict = errors.New("the batch met rows or a coupon that it did not exp
 
 // Written reports one batch.
 type Written struct {
-	// Fates has the fate of each entry.
-	Fates []issuance.Fate
+	// Results has the result of each entry.
+	Results []issuance.WriteResult
 	// New counts the rows that were added, and Parked the dead letters.
 	New, Parked int
 }
@@ -35,17 +35,17 @@ type Written struct {
 // Nearly every batch is wholly new, so it is first sent without a look at the
 // store, and the keys catch the rare one that is not.
 func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written, err error) {
-	care := blind
+	level := precheckNone
 	if s.repeating.Load() || slices.ContainsFunc(entries, func(e *issuance.Entry) bool { return e.Fence != 0 }) {
-		care = bySerial
+		level = precheckSerials
 	}
 	for range conflictTries {
 		var p *plan
-		if p, err = s.plan(ctx, entries, care); err != nil {
+		if p, err = s.plan(ctx, entries, level); err != nil {
 			return Written{}, err
 		}
 		if len(p.runs)+len(p.letters) > 0 {
-			err = s.transact(ctx, s.batches, func(tx *sqlx.Tx) error { return s.carryOut(ctx, tx, p) })
+			err = s.transact(ctx, s.batches, func(tx *sqlx.Tx) error { return s.apply(ctx, tx, p) })
 		}
 		if err == nil {
 			s.repeating.Store(p.repeats)
@@ -54,14 +54,14 @@ func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written
 		if !errors.Is(err, errConflict) && !s.isDuplicate(err) {
 			break
 		}
-		care = min(care+1, byUser)
+		level = min(level+1, precheckUsers)
 	}
 	return Written{}, err
 }
 
-// carryOut locks the coupons last, so that writers of one hot coupon insert side
+// apply locks the coupons last, so that writers of one hot coupon insert side
 // by side and queue only to commit.
-func (s *Store) carryOut(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
+func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
 	if err := s.insert(ctx, tx, p.runs); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (s *Store) carryOut(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) 
 		return err
 	}
 	for id, effect := range p.effects {
-		if !effect.belies(counts[id]) {
+		if !effect.invalidatesGate(counts[id]) {
 			continue
 		}
 		revision, err := nextRevision(ctx, tx)

@@ -14,13 +14,13 @@ import (
 	"coupond/test/testbed"
 )
 
-type fates = []issuance.Fate
+type results = []issuance.WriteResult
 
 func TestRowsComeBackAsTheyWereWritten(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Store) {
 		c := loaded(t, s, 20)
 		e := entry(c, 1, "Bob", "bob", "7", "007", "7.0", "김민준🎟", `'); DROP TABLE issuances; -- \`, "?", "é", "e\u0301")
-		assert.Equal(t, Written{Fates: fates{issuance.Stored}, New: len(e.Users)}, write(t, s, e))
+		assert.Equal(t, Written{Results: results{issuance.Stored}, New: len(e.Users)}, write(t, s, e))
 		for i, user := range e.Users {
 			h, err := s.Holding(t.Context(), c.ID, user)
 			require.NoError(t, err)
@@ -34,7 +34,7 @@ func TestWritingABatchTwiceChangesNothing(t *testing.T) {
 		c, other := loaded(t, s, 3), loaded(t, s, 3)
 		batch := []*issuance.Entry{entry(c, 1, "a", "b"), entry(other, 1, "a"), entry(c, 3, "c"), entry(c, 1, "a", "b")}
 		assert.Equal(t, 4, write(t, s, batch...).New)
-		assert.Equal(t, Written{Fates: make(fates, 4)}, write(t, s, batch...))
+		assert.Equal(t, Written{Results: make(results, 4)}, write(t, s, batch...))
 		assert.Equal(t, map[int64]string{1: "a", 2: "b", 3: "c"}, rows(t, s, c))
 		assert.Equal(t, map[int64]string{1: "a"}, rows(t, s, other))
 		assert.Equal(t, c.Epoch, reread(t, s, c).Epoch)
@@ -48,10 +48,10 @@ func TestAClashIsParkedAndItsNeighboursAreStored(t *testing.T) {
 		foreign, unknown := entry(c, 9, "x"), entry(c, 1, "x")
 		foreign.CouponUID, unknown.CouponID = NewID(), 404
 		batch := []*issuance.Entry{foreign, entry(c, 1, "a", "same serial", "holder", "b"), unknown, entry(c, 5, "c"), entry(c, 6, "too many")}
-		want := fates{issuance.Parked, issuance.Parked, issuance.Parked, issuance.Stored, issuance.Parked}
+		want := results{issuance.Parked, issuance.Parked, issuance.Parked, issuance.Stored, issuance.Parked}
 
-		assert.Equal(t, Written{Fates: want, New: 3, Parked: 5}, write(t, s, batch...))
-		assert.Equal(t, Written{Fates: want}, write(t, s, batch...), "nothing is parked twice")
+		assert.Equal(t, Written{Results: want, New: 3, Parked: 5}, write(t, s, batch...))
+		assert.Equal(t, Written{Results: want}, write(t, s, batch...), "nothing is parked twice")
 		assert.Equal(t, map[int64]string{1: "a", 2: "holder", 4: "b", 5: "c"}, rows(t, s, c))
 		assert.Equal(t, c.Epoch+1, reread(t, s, c).Epoch, "one recovery is started")
 
@@ -71,7 +71,7 @@ func TestAfterARecoveryOldEntriesAreFencedOrStartAnother(t *testing.T) {
 
 		repeat, deposed := entry(old, 1, "a"), entry(old, 2, "never shown")
 		repeat.Fence, deposed.Fence = old.Epoch, old.Epoch
-		assert.Equal(t, fates{issuance.Stored, issuance.Fenced}, write(t, s, repeat, deposed).Fates)
+		assert.Equal(t, results{issuance.Stored, issuance.Fenced}, write(t, s, repeat, deposed).Results)
 		assert.Equal(t, c.Epoch, reread(t, s, c).Epoch)
 
 		assert.Equal(t, 1, write(t, s, entry(old, 2, "late")).New)
@@ -98,7 +98,7 @@ func TestWritersThatRaceOverTheSameEntriesStoreEachOnce(t *testing.T) {
 				order := rand.New(rand.NewPCG(seed, 0)).Perm(entries)
 				for tries := 0; len(order) > 0 && assert.Less(t, tries, 1000); tries++ {
 					if written, err := s.Write(t.Context(), []*issuance.Entry{all[order[0]], all[order[1]], all[order[2]]}); err == nil {
-						assert.Equal(t, make(fates, 3), written.Fates)
+						assert.Equal(t, make(results, 3), written.Results)
 						added.Add(int64(written.New))
 						order = order[3:]
 					}

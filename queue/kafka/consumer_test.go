@@ -17,7 +17,7 @@ func TestAWriterThatStopsBetweenCommitAndOffsetGetsTheEntryAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.produce()
-	stop := r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+	stop := r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 		_, _ = r.store.Write(ctx, entries)
 		<-ctx.Done()
 		return nil, ctx.Err()
@@ -38,7 +38,7 @@ func TestALaterWriteDoesNotMarkPastAnEarlierOne(t *testing.T) {
 	r.cfg.Partitions = 1
 	r.produce()
 	var held atomic.Bool
-	stop := r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+	stop := r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 		if held.CompareAndSwap(false, true) {
 			<-ctx.Done()
 			return nil, ctx.Err()
@@ -58,7 +58,7 @@ func TestAFailedWriteIsRepeated(t *testing.T) {
 	r := newRig(t)
 	r.produce()
 	var failed atomic.Bool
-	r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+	r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 		if failed.CompareAndSwap(false, true) {
 			return nil, errors.New("the store broke its contract")
 		}
@@ -76,7 +76,7 @@ func TestWritesStayWithinTheirNumberWhileTheStoreIsDown(t *testing.T) {
 	r.requireAcked()
 	var calls atomic.Int64
 	up := make(chan struct{})
-	r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+	r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 		calls.Add(1)
 		select {
 		case <-up:
@@ -96,7 +96,7 @@ func TestOffsetsAreCommittedOnTheWayOut(t *testing.T) {
 	r := newRig(t)
 	r.produce()
 	var writing atomic.Bool
-	stop := r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+	stop := r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 		writing.Store(true)
 		<-ctx.Done()
 		return r.store.Write(ctx, entries)
@@ -114,7 +114,7 @@ func TestWritersJoinAndLeave(t *testing.T) {
 	// join keeps entries flowing until the new writer has had some of them.
 	join := func() (stop func()) {
 		var wrote atomic.Bool
-		stop = r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+		stop = r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 			wrote.Store(true)
 			return r.store.Write(ctx, entries)
 		}))

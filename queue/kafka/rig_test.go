@@ -201,9 +201,9 @@ func (r *rig) lag() int64 {
 	return lag
 }
 
-type writerFunc func(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error)
+type writerFunc func(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error)
 
-func (f writerFunc) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+func (f writerFunc) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 	return f(ctx, entries)
 }
 
@@ -218,13 +218,13 @@ type store struct {
 
 func newStore() *store { return &store{writes: map[int64]int{}, letters: map[string]letter{}} }
 
-func (s *store) Write(_ context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+func (s *store) Write(_ context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, e := range entries {
 		s.writes[e.FirstSerial]++
 	}
-	return make([]issuance.Fate, len(entries)), nil
+	return make([]issuance.WriteResult, len(entries)), nil
 }
 
 func (s *store) park(_ context.Context, source string, payload []byte, reason string) error {

@@ -125,7 +125,7 @@ func (s *session) write(member sarama.ConsumerGroupSession) error {
 			return err
 		}
 		if len(b.entries) > 0 {
-			// Every fate is final, so none holds the offset back.
+			// Every result is final, so none holds the offset back.
 			if _, err := s.writer.Write(s.ctx, b.entries); err != nil {
 				return cmp.Or(s.ctx.Err(), err)
 			}

@@ -15,7 +15,7 @@ func TestAwaitWrittenWaitsForTheLastEntryAndNoLaterOne(t *testing.T) {
 	r := newRig(t)
 	r.produce()
 	permits := make(chan struct{}, 3)
-	r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+	r.consume(writerFunc(func(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 		select {
 		case <-permits:
 			return r.store.Write(ctx, entries)

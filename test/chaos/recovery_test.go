@@ -3,7 +3,7 @@ package chaos
 import "github.com/stretchr/testify/assert"
 
 var (
-	gateClosed  = point{script: "close", carriedOut: true}
+	gateClosed  = point{script: "lock", carriedOut: true}
 	epochRaised = point{sql: sqlSaveCoupon, carriedOut: true}
 	// The first call of the script empties the duplicate set, and the second fills it.
 	reloading = []point{gateClosed, {script: "load", carriedOut: true}, {script: "load"}}

@@ -42,10 +42,10 @@ func TestWinnerWhoAsksAfterSellOutIsShownTheSameIssuance(t *testing.T) {
 		assert.Equal(t, client.Answer{Status: http.StatusConflict, Code: "ALREADY_ISSUED", Issuance: &won}, c.claim(b, "early"))
 		c.requireKept(1)
 
-		standing := must(b.api.Get(t.Context(), c.ID))(t)
-		assert.Equal(t, "sold_out", standing.State)
-		assert.EqualValues(t, 1, standing.IssuedQuantity)
-		assert.Zero(t, standing.RemainingQuantity)
+		view := must(b.api.Get(t.Context(), c.ID))(t)
+		assert.Equal(t, "sold_out", view.State)
+		assert.EqualValues(t, 1, view.IssuedQuantity)
+		assert.Zero(t, view.RemainingQuantity)
 	})
 }
 

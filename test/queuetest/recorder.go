@@ -32,7 +32,7 @@ func newRecorder() *recorder {
 
 func (r *recorder) resume() { close(r.up) }
 
-func (r *recorder) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.Fate, error) {
+func (r *recorder) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
 	r.writes.Add(1)
 	select {
 	case <-r.up:
@@ -41,16 +41,16 @@ func (r *recorder) Write(ctx context.Context, entries []*issuance.Entry) ([]issu
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	fates, rows := make([]issuance.Fate, len(entries)), 0
+	results, rows := make([]issuance.WriteResult, len(entries)), 0
 	for i, e := range entries {
 		r.written[nameOf(e)] = *e
 		rows += len(e.Users)
 		if e.CouponID == parkedCoupon {
-			fates[i] = issuance.Parked
+			results[i] = issuance.Parked
 		}
 	}
 	r.largest = max(r.largest, rows)
-	return fates, nil
+	return results, nil
 }
 
 func (r *recorder) has(entry name) bool {

@@ -93,7 +93,7 @@ func retry(ctx context.Context, s *store.Store, d store.DeadLetter) (obstacle st
 		}
 	}
 	written, err := s.Write(ctx, []*issuance.Entry{entry})
-	if err != nil || written.Fates[0] == issuance.Stored {
+	if err != nil || written.Results[0] == issuance.Stored {
 		return "", err
 	}
 	return "the store still refuses it", nil

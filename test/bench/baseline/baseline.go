@@ -48,7 +48,7 @@ type Config struct {
 	// has as many writers again.
 	Pool int
 	// Lease is how long the Redis lock lasts. Stall is a pause taken while holding
-	// it, standing in for a slow commit or a frozen process.
+	// it, view in for a slow commit or a frozen process.
 	Lease, Stall time.Duration
 }
 

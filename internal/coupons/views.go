@@ -1,0 +1,139 @@
+package coupons
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"coupond/internal/store"
+	"coupond/issuance"
+)
+
+const (
+	// countLife is how long a coupon's count is served from memory.
+	countLife = 500 * time.Millisecond
+	// countTimeout bounds each of the two places that a count may come from.
+	countTimeout = time.Second
+)
+
+// count is a coupon's count as it was read at one moment.
+type count struct {
+	issued int64
+	// skew is how far Redis's clock, which decides claims, is ahead of ours.
+	skew   time.Duration
+	readAt time.Time
+	err    error
+}
+
+type cachedCount struct {
+	latest  atomic.Pointer[count]
+	reading sync.Mutex
+}
+
+// CouponView returns a coupon with a count that is at most countLife old.
+func (s *Service) View(ctx context.Context, c *issuance.Coupon) (issuance.CouponView, error) {
+	cached, now := s.cachedCount(c.ID), time.Now()
+	n := cached.latest.Load()
+	if n == nil || now.Sub(n.readAt) > countLife {
+		cached.reading.Lock()
+		if n = cached.latest.Load(); n == nil || now.Sub(n.readAt) > countLife {
+			n = s.readCount(context.WithoutCancel(ctx), c)
+			cached.latest.Store(n)
+		}
+		cached.reading.Unlock()
+		now = time.Now()
+	}
+	return issuance.CouponView{Coupon: c, Issued: n.issued, Now: issuance.At(now.Add(n.skew))}, n.err
+}
+
+func (s *Service) cachedCount(id int64) *cachedCount {
+	s.mu.RLock()
+	cached := s.counts[id]
+	s.mu.RUnlock()
+	if cached != nil {
+		return cached
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.counts == nil {
+		s.counts = map[int64]*cachedCount{}
+	}
+	if s.counts[id] == nil {
+		s.counts[id] = &cachedCount{}
+	}
+	return s.counts[id]
+}
+
+// readCount asks the gate, and the store if the gate cannot say.
+func (s *Service) readCount(ctx context.Context, c *issuance.Coupon) *count {
+	if view, ok := s.fromGate(ctx, c); ok {
+		return &count{issued: view.Issued, skew: time.Until(view.Now.Time()), readAt: time.Now()}
+	}
+	ctx, cancel := context.WithTimeout(ctx, countTimeout)
+	defer cancel()
+	row, err := s.Store.Coupon(ctx, c.ID)
+	return &count{issued: row.Issued, readAt: time.Now(), err: err}
+}
+
+func (s *Service) fromGate(ctx context.Context, c *issuance.Coupon) (_ issuance.CouponView, ok bool) {
+	if c.Freed {
+		return issuance.CouponView{}, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, countTimeout)
+	defer cancel()
+	gate, err := s.inspect(ctx, c)
+	return issuance.CouponView{Coupon: c, Issued: gate.Count, Now: gate.Now}, err == nil
+}
+
+// current returns the view of a row that has just been read, past the cache.
+func (s *Service) current(ctx context.Context, row store.Coupon) issuance.CouponView {
+	if view, ok := s.fromGate(ctx, row.Coupon); ok {
+		return view
+	}
+	return asStored(row)
+}
+
+func asStored(row store.Coupon) issuance.CouponView {
+	return issuance.CouponView{Coupon: row.Coupon, Issued: row.Issued, Now: issuance.At(time.Now())}
+}
+
+// Coupons returns a page of coupons. Without Redis it counts rows alone.
+func (s *Service) Coupons(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.CouponView], error) {
+	asking, cancel := context.WithTimeout(ctx, countTimeout)
+	defer cancel()
+	// Asked first, so that a win that moves to the store meanwhile is counted there.
+	backlogged, _ := s.Gate.Backlogged(asking)
+	rows, err := s.Store.Coupons(ctx, at)
+	page := issuance.Page[issuance.CouponView]{Items: make([]issuance.CouponView, len(rows.Items)), Next: rows.Next}
+	slices.Sort(backlogged)
+	var wg sync.WaitGroup
+	for i, row := range rows.Items {
+		if _, pending := slices.BinarySearch(backlogged, row.ID); pending {
+			wg.Go(func() { page.Items[i] = s.current(ctx, row) })
+		} else {
+			page.Items[i] = asStored(row)
+		}
+	}
+	wg.Wait()
+	return page, err
+}
+
+// Stats returns a coupon's live figures.
+func (s *Service) Stats(ctx context.Context, c *issuance.Coupon) (stats issuance.Stats, err error) {
+	if stats.Claims, err = s.Gate.Tally(ctx, c); err != nil {
+		return stats, err
+	}
+	gate, err := s.Gate.Inspect(ctx, c)
+	if err != nil {
+		return stats, issuance.NotChanged(err)
+	}
+	stats.Backlog, stats.OldestUnwritten = gate.Backlog, gate.OldestAt
+	if gate.Open {
+		stats.CouponView = issuance.CouponView{Coupon: c, Issued: gate.Count, Now: gate.Now}
+		return stats, nil
+	}
+	stats.CouponView, err = s.View(ctx, c)
+	return stats, err
+}

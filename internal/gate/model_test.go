@@ -1,0 +1,152 @@
+package gate
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"coupond/issuance"
+)
+
+// model is the gate written plainly, one claim at a time.
+type model struct {
+	holders map[string]issuance.Issuance
+	ledger  []*issuance.Entry
+}
+
+func (m *model) claim(c *issuance.Coupon, user string, slots *int, now issuance.Instant) issuance.Outcome {
+	if held, ok := m.holders[user]; ok {
+		return issuance.Outcome{Code: issuance.AlreadyIssued, Issuance: held}
+	}
+	refusal, refused := map[issuance.State]issuance.Code{
+		issuance.StateArchived: issuance.Ended, issuance.StateScheduled: issuance.NotStarted, issuance.StateEnded: issuance.Ended,
+		issuance.StatePaused: issuance.Paused, issuance.StateSoldOut: issuance.SoldOut,
+	}[issuance.CouponView{Coupon: c, Issued: int64(len(m.holders)), Now: now}.State()]
+	if refused {
+		return issuance.Outcome{Code: refusal}
+	}
+	if *slots == 0 {
+		return issuance.Outcome{Code: issuance.QueueFull}
+	}
+	*slots--
+	won := issuance.Issuance{CouponID: c.ID, UserID: user, Serial: int64(len(m.holders)) + 1, IssuedAt: now, ExpiresAt: c.ValidUntil}
+	if byDays := issuance.At(now.Time().AddDate(0, 0, int(c.ValidityDays))); c.ValidityDays > 0 && !c.ValidUntil.Reached(byDays) {
+		won.ExpiresAt = byDays
+	}
+	m.holders[user] = won
+	return issuance.Outcome{Code: issuance.Issued, Issuance: won}
+}
+
+func TestTheGateAgreesWithAPlainModel(t *testing.T) {
+	onBoth(t, func(t *testing.T, g *Gate) {
+		seen := map[issuance.Code]int{}
+		for seed := range int64(20) {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runModel(t, g, seed, seen) })
+		}
+		require.Len(t, seen, 7, "the seeds reach every answer: %v", seen)
+	})
+}
+
+func runModel(t *testing.T, g *Gate, seed int64, seen map[issuance.Code]int) {
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	c := opened(t, g, seed+1, issuance.Terms{Total: 1 + random.Int64N(40)})
+	m := &model{holders: map[string]issuance.Issuance{}}
+	for range 60 {
+		switch n := random.IntN(10); {
+		case n < 6:
+			m.checkCall(t, g, randomCall(random, c), seen)
+		case n < 8 && len(m.ledger) > 0:
+			i := random.IntN(len(m.ledger))
+			require.NoError(t, g.Confirm(t.Context(), []*issuance.Entry{m.ledger[i], m.ledger[i]}))
+			m.ledger = slices.Delete(m.ledger, i, i+1)
+		default:
+			next := randomEdit(random, c)
+			if err := g.PrepareEdit(t.Context(), c, next.Total); next.Total < int64(len(m.holders)) {
+				require.Equal(t, issuance.TotalBelowIssued, issuance.CodeOf(err))
+			} else {
+				require.NoError(t, err)
+				require.NoError(t, g.ApplyEdit(t.Context(), next))
+				require.NoError(t, g.ApplyEdit(t.Context(), c), "older terms are ignored")
+				c = next
+			}
+		}
+	}
+	m.checkState(t, g, c)
+}
+
+func randomCall(random *rand.Rand, c *issuance.Coupon) issuance.Call {
+	call := issuance.Call{Coupon: c, Slots: random.IntN(6)}
+	for range 1 + random.IntN(8) {
+		call.Users = append(call.Users, fmt.Sprintf([]string{"%d", "00%d", "Bob%d", "bob%d", "김 %%s %d"}[random.IntN(5)], random.IntN(12)))
+	}
+	return call
+}
+
+func randomEdit(random *rand.Rand, c *issuance.Coupon) *issuance.Coupon {
+	const day = 24 * time.Hour
+	sometimes := func(offsets ...time.Duration) issuance.Instant {
+		if random.IntN(3) > 0 {
+			return 0
+		}
+		return issuance.At(time.Now().Add(offsets[random.IntN(len(offsets))]))
+	}
+	next := *c
+	next.Version++
+	next.Terms = issuance.Terms{
+		Total: 1 + random.Int64N(50), Paused: random.IntN(6) == 0, ValidityDays: random.Int64N(3) * 7,
+		StartsAt: sometimes(-day, day), EndsAt: sometimes(-day, day, day), ValidUntil: sometimes(-day, 10*day, 100_000*day),
+	}
+	next.Archived = c.Archived || random.IntN(40) == 0
+	return &next
+}
+
+func (m *model) checkCall(t *testing.T, g *Gate, call issuance.Call, seen map[issuance.Code]int) {
+	v, err := g.Decide(t.Context(), call)
+	require.NoError(t, err)
+	if v.Winners != nil {
+		m.ledger = append(m.ledger, v.Winners)
+	}
+	held, won := v.Held, 0
+	for i, user := range call.Users {
+		got := issuance.Outcome{Code: v.Refusal}
+		if len(held) > 0 && held[0].Index == i {
+			got = issuance.Outcome{Code: issuance.AlreadyIssued, Issuance: held[0].Issuance}
+			require.Equal(t, len(m.ledger) > 0 && held[0].Serial >= m.ledger[0].FirstSerial, held[0].Pending)
+			held = held[1:]
+		} else if v.Winners != nil && won < len(v.Winners.Users) {
+			got = issuance.Outcome{Code: issuance.Issued, Issuance: v.Winners.Issuance(won)}
+			won++
+		}
+		require.Equal(t, m.claim(call.Coupon, user, &call.Slots, v.Now), got)
+		seen[got.Code]++
+	}
+}
+
+func (m *model) checkState(t *testing.T, g *Gate, c *issuance.Coupon) {
+	holders := map[string]issuance.Issuance{}
+	for step, err := range g.Holders(t.Context(), c) {
+		require.NoError(t, err)
+		for _, h := range step {
+			holders[h.UserID] = h
+		}
+	}
+	require.Equal(t, m.holders, holders)
+
+	var backlog int64
+	ledger := ledgerOf(t, g, c)
+	require.Len(t, ledger, len(m.ledger))
+	for i, e := range m.ledger {
+		e.Fence, backlog = e.Epoch, backlog+int64(len(e.Users))
+		require.Equal(t, e, ledger[i])
+	}
+	backlogged, err := g.Backlogged(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, backlog > 0, slices.Contains(backlogged, c.ID))
+	snapshot, err := g.Inspect(t.Context(), c)
+	require.NoError(t, err)
+	require.Equal(t, backlog, snapshot.Backlog)
+}

@@ -1,0 +1,127 @@
+package soldout
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"coupond/issuance"
+)
+
+const total = 1000
+
+// rig is a cache in front of a sold-out gate, on a synctest clock.
+type rig struct {
+	*Cache
+	coupon   *issuance.Coupon
+	verdict  issuance.Verdict
+	holders  int
+	reported int64
+}
+
+func (r *rig) Decide(context.Context, issuance.Call) (issuance.Verdict, error) {
+	r.verdict.Now = issuance.At(time.Now())
+	return r.verdict, nil
+}
+
+func newRig() *rig {
+	r := &rig{
+		coupon:  &issuance.Coupon{ID: 1, Terms: issuance.Terms{Total: total}},
+		verdict: issuance.Verdict{Refusal: issuance.SoldOut, Epoch: 1, Serial: total}, holders: total,
+	}
+	r.Cache = New(Config{
+		Gate: r, Fresh: func(int64, time.Time) *issuance.Coupon { return r.coupon },
+		Refused: func(_, claims int64) { r.reported += claims },
+		Holders: func(context.Context, *issuance.Coupon) iter.Seq2[[]issuance.Issuance, error] {
+			return func(yield func([]issuance.Issuance, error) bool) {
+				for i := 0; i < r.holders && yield([]issuance.Issuance{{UserID: fmt.Sprint("holder-", i)}}, nil); {
+					i++
+				}
+			}
+		},
+	})
+	return r
+}
+
+// call sends a crowd to the gate, a moment later.
+func (r *rig) call(t *testing.T) {
+	time.Sleep(time.Millisecond)
+	_, err := r.Cache.Decide(t.Context(), issuance.Call{Coupon: r.coupon, Users: make([]string, issuance.MaxBatch)})
+	require.NoError(t, err)
+}
+
+func (r *rig) warm(t *testing.T) {
+	r.call(t)
+	if s := r.tend(); s != nil {
+		r.build(t.Context(), s)
+	}
+	require.Zero(t, r.refuses(), "no call has come since the holders were read")
+	r.call(t)
+}
+
+// refuses returns how many of a thousand strangers are refused from memory.
+func (r *rig) refuses() (n int64) {
+	for i := range 1000 {
+		if r.Refuses(1, fmt.Sprint("stranger-", i)) {
+			n++
+		}
+	}
+	return n
+}
+
+func TestStrangersAreRefusedFromMemoryAndHoldersNever(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig()
+		r.warm(t)
+		refused := r.refuses()
+		assert.Greater(t, refused, int64(985))
+		for i := range total {
+			require.False(t, r.Refuses(1, fmt.Sprint("holder-", i)))
+		}
+		time.Sleep(forgetAfter + time.Second)
+		r.tend()
+		assert.Equal(t, refused, r.reported)
+		assert.Empty(t, r.sellOuts)
+	})
+}
+
+func TestMemoryIsNotTrusted(t *testing.T) {
+	for name, change := range map[string]func(*testing.T, *rig){
+		"long after the gate's last word": func(*testing.T, *rig) { time.Sleep(trustFor) },
+		"with a stale view":               func(_ *testing.T, r *rig) { r.coupon = nil },
+		"once the coupon has changed":     func(_ *testing.T, r *rig) { r.coupon = new(*r.coupon) },
+		"at another serial":               func(t *testing.T, r *rig) { r.verdict.Serial++; r.call(t) },
+		"in another epoch":                func(t *testing.T, r *rig) { r.verdict.Epoch++; r.call(t) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig()
+			r.warm(t)
+			require.Positive(t, r.refuses())
+			change(t, r)
+			assert.Zero(t, r.refuses(), name)
+		})
+	}
+}
+
+func TestNothingIsRemembered(t *testing.T) {
+	for name, arrange := range map[string]func(*rig){
+		"while an edit is half applied": func(r *rig) { r.verdict.NeedsRepair = true },
+		"while there are winners":       func(r *rig) { r.verdict.Winners = &issuance.Entry{} },
+		"of a full queue":               func(r *rig) { r.verdict.Refusal = issuance.QueueFull },
+		"from too few holders":          func(r *rig) { r.holders-- },
+		"just before the window ends":   func(r *rig) { r.coupon.EndsAt = issuance.At(time.Now().Add(trustFor)) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig()
+			arrange(r)
+			r.warm(t)
+			assert.Zero(t, r.refuses(), name)
+		})
+	}
+}
