@@ -9,6 +9,7 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"coupond/internal/api/auth"
 	"coupond/issuance"
 )
 
@@ -37,7 +38,7 @@ func (s *server) claim(c *gin.Context, who caller) error {
 		s.ObserveClaim(issuance.CodeOf(err), time.Since(started))
 		return err
 	}
-	outcome := s.Claims.Claim(coupon.ID, user, who.role == roleUser)
+	outcome := s.Claims.Claim(coupon.ID, user, who.Role == auth.User)
 	s.ObserveClaim(outcome.Code, time.Since(started))
 	sendOutcome(c.Writer, &outcome)
 	return nil

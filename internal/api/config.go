@@ -5,97 +5,30 @@ import (
 	"fmt"
 	"math"
 	"net/url"
-	"slices"
 	"strings"
+
+	"coupond/internal/api/auth"
 )
 
-const (
-	minKeyLength = 16
-	minRateLimit = 0.001
-)
+const minRateLimit = 0.001
 
 // Config says who may call, and how often.
 type Config struct {
-	AdminKeys    []string `name:"admin-key" placeholder:"KEY" help:"Key of operators, at least 16 characters. Repeat it, or separate keys with commas, to rotate."`
-	APIKeys      []string `name:"api-key" placeholder:"KEY" help:"Key of backends, at least 16 characters. Repeat it, or separate keys with commas, to rotate."`
-	JWTSecrets   []string `name:"jwt-secret" sep:"none" placeholder:"SECRET" help:"Shared secret that signs users' tokens. Repeat it to rotate."`
-	JWTSecretAlg string   `name:"jwt-secret-alg" default:"HS256" help:"The one algorithm that --jwt-secret signs with: HS256, HS384 or HS512."`
-	JWKSURL      string   `name:"jwks-url" placeholder:"URL" help:"Where the public keys that sign users' tokens are published."`
-	JWTIssuer    string   `name:"jwt-issuer" placeholder:"ISS" help:"The iss that users' tokens must have."`
-	JWTAudience  string   `name:"jwt-audience" placeholder:"AUD" help:"The aud that users' tokens must have."`
-	RateLimit    float64  `name:"rate-limit" default:"0" help:"Claims a second for one user on this instance; 0 is no limit."`
-	CORSOrigins  []string `name:"cors-origins" placeholder:"ORIGIN" help:"Sites whose pages may call the API, such as https://shop.example, or *."`
-
-	// Keyless says that only this machine can connect. If no credential is
-	// configured either, every caller is an operator.
-	Keyless bool `kong:"-"`
+	auth.Config `embed:""`
+	RateLimit   float64  `name:"rate-limit" default:"0" help:"Claims a second for one user on this instance; 0 is no limit."`
+	CORSOrigins []string `name:"cors-origins" placeholder:"ORIGIN" help:"Sites whose pages may call the API, such as https://shop.example, or *."`
 }
-
-// NeedsNoKey reports whether every caller is an operator.
-func (c Config) NeedsNoKey() bool {
-	return c.Keyless && len(c.AdminKeys) == 0 && len(c.APIKeys) == 0 && !c.takesTokens()
-}
-
-func (c Config) takesTokens() bool { return len(c.JWTSecrets) > 0 || c.JWKSURL != "" }
 
 // Check returns the first thing wrong with c, in one line that holds no secret.
 func (c Config) Check() error {
-	for _, check := range []func() error{c.checkKeys, c.checkTokens, c.checkOrigins} {
-		if err := check(); err != nil {
-			return err
-		}
+	if err := c.Config.Check(); err != nil {
+		return err
+	}
+	if err := c.checkOrigins(); err != nil {
+		return err
 	}
 	if c.RateLimit != 0 && !(c.RateLimit >= minRateLimit && c.RateLimit <= math.MaxInt32) {
 		return fmt.Errorf("--rate-limit must be 0 (no limit) or from %v to %d claims a second", minRateLimit, math.MaxInt32)
-	}
-	return nil
-}
-
-func (c Config) checkKeys() error {
-	switch {
-	case len(c.AdminKeys) == 0 && c.Keyless && !c.NeedsNoKey():
-		return errors.New("--admin-key is required once any other credential is set; make one with: openssl rand -hex 24")
-	case len(c.AdminKeys) == 0 && !c.Keyless:
-		return errors.New("--admin-key is required, except in embedded mode on a loopback address; make one with: openssl rand -hex 24")
-	case slices.ContainsFunc(c.AdminKeys, unfitKey):
-		return unfitKeyError("--admin-key")
-	case slices.ContainsFunc(c.APIKeys, unfitKey):
-		return unfitKeyError("--api-key")
-	case slices.ContainsFunc(c.APIKeys, func(key string) bool { return slices.Contains(c.AdminKeys, key) }):
-		return errors.New("--api-key must differ from --admin-key, or every backend would be an operator")
-	}
-	return nil
-}
-
-func unfitKey(key string) bool {
-	return len(key) < minKeyLength || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' })
-}
-
-func unfitKeyError(flag string) error {
-	return fmt.Errorf("%s must have at least %d characters, all printable ASCII and none a space", flag, minKeyLength)
-}
-
-func (c Config) checkTokens() error {
-	switch {
-	case !c.takesTokens() && (c.JWTIssuer != "" || c.JWTAudience != ""):
-		return errors.New("--jwt-issuer and --jwt-audience need --jwt-secret or --jwks-url")
-	case !c.takesTokens():
-		return nil
-	case len(c.JWTSecrets) > 0 && c.JWKSURL != "":
-		return errors.New("give --jwt-secret or --jwks-url, not both")
-	case c.JWTIssuer == "":
-		return errors.New("--jwt-issuer is required with --jwt-secret or --jwks-url")
-	case c.JWTAudience == "":
-		return errors.New("--jwt-audience is required with --jwt-secret or --jwks-url")
-	case slices.ContainsFunc(c.JWTSecrets, func(secret string) bool { return len(secret) < minKeyLength }):
-		return fmt.Errorf("--jwt-secret must have at least %d characters", minKeyLength)
-	case secretHashes[c.secretAlg()] == nil:
-		return errors.New("--jwt-secret-alg must be HS256, HS384 or HS512")
-	case c.JWKSURL == "":
-		return nil
-	}
-	if u, err := url.Parse(c.JWKSURL); err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
-		return errors.New("--jwks-url must be an https:// or http:// URL")
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/api"
+	"coupond/internal/api/auth"
 )
 
 func TestABadConfigNamesItsFlagAndNoSecret(t *testing.T) {
@@ -33,7 +34,7 @@ func TestABadConfigNamesItsFlagAndNoSecret(t *testing.T) {
 		{"--rate-limit", func(c *api.Config) { c.RateLimit = math.NaN() }},
 		{"--cors-origins", func(c *api.Config) { c.CORSOrigins = []string{"https://shop.example/"} }},
 		{"--cors-origins", func(c *api.Config) { c.CORSOrigins = []string{"shop.example"} }},
-		{"--cors-origins", func(c *api.Config) { *c = api.Config{Keyless: true, CORSOrigins: []string{"*"}} }},
+		{"--cors-origins", func(c *api.Config) { *c = api.Config{Config: auth.Config{Keyless: true}, CORSOrigins: []string{"*"}} }},
 	} {
 		cfg := keyed()
 		c.change(&cfg)
@@ -51,8 +52,8 @@ func TestFlagsTakeSeveralKeysAndWholeSecrets(t *testing.T) {
 	require.NoError(t, err)
 	_, err = parser.Parse([]string{"--admin-key=a,b", "--admin-key=z", "--rate-limit=0.5"})
 	require.NoError(t, err)
-	assert.Equal(t, api.Config{
+	assert.Equal(t, api.Config{RateLimit: 0.5, Config: auth.Config{
 		AdminKeys: []string{"a", "b", "z"}, APIKeys: []string{"c", "d"},
-		JWTSecrets: []string{"with,comma"}, JWTSecretAlg: "HS256", RateLimit: 0.5,
-	}, cfg)
+		JWTSecrets: []string{"with,comma"}, JWTSecretAlg: "HS256",
+	}}, cfg)
 }

@@ -48,7 +48,7 @@ func TestRouterDocumentAndManualHaveTheSameRoutes(t *testing.T) {
 	}
 	assert.Equal(t, specified, documentedCallers(t))
 
-	server, err := api.New(t.Context(), keyed(), newSite(t).deps())
+	server, err := newServer(t, keyed(), newSite(t).deps())
 	require.NoError(t, err)
 	served := 0
 	for _, route := range server.Handler.(*gin.Engine).Routes() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"coupond/internal/api/auth"
 	"coupond/issuance"
 )
 
@@ -46,7 +47,7 @@ func (s *server) getCoupon(c *gin.Context, who caller) error {
 		return who.noSuchCoupon()
 	}
 	f, header := s.fronts.of(view.Coupon), c.Writer.Header()
-	if view.Access == issuance.AccessPublic && (who.role != roleOperator || s.callers.keyless) {
+	if view.Access == issuance.AccessPublic && (who.Role != auth.Operator || s.Callers.Keyless()) {
 		// No ETag: the count and state change within a version, and a CDN would
 		// answer a browser's If-None-Match with 304 for the whole drop.
 		header["Cache-Control"] = forAnyCache

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"coupond/internal/api/auth"
 	"coupond/internal/audit"
 	"coupond/issuance"
 )
@@ -60,6 +61,7 @@ type Health struct {
 
 // Deps is what the routes stand on. Every field is required.
 type Deps struct {
+	Callers *auth.Authenticator
 	Coupons Coupons
 	Wallets Wallets
 	Claims  Claims

@@ -2,13 +2,11 @@ package api
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"net/url"
 	"strings"
 	"testing"
 
-	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -52,34 +50,6 @@ func FuzzUsers(f *testing.F) {
 		for _, user := range users {
 			assert.NoError(t, issuance.CheckID("user", user))
 		}
-	})
-}
-
-func FuzzToken(f *testing.F) {
-	const secret = "a-secret-of-thirty-two-bytes-012"
-	verifier := &tokens{issuer: "i", audience: "a", signer: newSecrets(Config{JWTSecrets: []string{secret}})}
-	reference := jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithIssuer("i"), jwt.WithAudience("a"),
-		jwt.WithExpirationRequired(), jwt.WithLeeway(issuerClockLead))
-	f.Add(`{"alg":"HS256"}`, `{"sub":"bob","iss":"i","aud":["a"],"exp":9999999999}`)
-	f.Add(`{"alg":"none","crit":[]}`, `{"sub":"\ud800","iss":"i","aud":"\u0061","exp":1,"nbf":null}`)
-	f.Fuzz(func(t *testing.T, header, claims string) {
-		_, err := verifier.subject(header + claims)
-		require.Error(t, err)
-
-		encode := base64.RawURLEncoding.EncodeToString
-		signed := encode([]byte(header)) + "." + encode([]byte(claims))
-		signature, err := jwt.SigningMethodHS256.Sign(signed, []byte(secret))
-		require.NoError(t, err)
-		text := signed + "." + encode(signature)
-		user, err := verifier.subject(text)
-		if err != nil {
-			require.Equal(t, unauthenticated, issuance.CodeOf(err))
-			return
-		}
-		want := jwt.MapClaims{}
-		_, err = reference.ParseWithClaims(text, want, func(*jwt.Token) (any, error) { return []byte(secret), nil })
-		require.NoError(t, err)
-		assert.Equal(t, want["sub"], user)
 	})
 }
 

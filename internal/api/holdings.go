@@ -6,6 +6,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"coupond/internal/api/auth"
 	"coupond/issuance"
 )
 
@@ -15,7 +16,7 @@ func (s *server) wallet(c *gin.Context, who caller) error {
 		return err
 	}
 	return replyPage(c, appendWalletItem, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.WalletItem], error) {
-		return s.Wallets.Wallet(ctx, user, who.role >= roleBackend, at)
+		return s.Wallets.Wallet(ctx, user, who.Role >= auth.Backend, at)
 	})
 }
 

@@ -8,12 +8,13 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"coupond/internal/api/auth"
 	"coupond/issuance"
 )
 
 // The refusals that only HTTP has.
 const (
-	unauthenticated  issuance.Code = "UNAUTHENTICATED"
+	unauthenticated  issuance.Code = auth.Unauthenticated
 	forbidden        issuance.Code = "FORBIDDEN"
 	notFound         issuance.Code = "NOT_FOUND"
 	methodNotAllowed issuance.Code = "METHOD_NOT_ALLOWED"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"coupond/internal/api/auth"
 	"coupond/issuance"
 )
 
@@ -27,32 +28,32 @@ type handler func(c *gin.Context, who caller) error
 
 type route struct {
 	method, path string
-	least        role
+	least        auth.Role
 	handle       handler
 }
 
 func (s *server) routes() []route {
 	const get, post, patch = http.MethodGet, http.MethodPost, http.MethodPatch
 	return []route{
-		{post, "/coupons/:id/issue", roleUser, s.claim},
-		{get, "/coupons/:id", roleAnonymous, s.getCoupon},
-		{get, "/wallet", roleUser, s.wallet},
-		{get, "/wallet/:id", roleUser, s.walletItem},
+		{post, "/coupons/:id/issue", auth.User, s.claim},
+		{get, "/coupons/:id", auth.Anonymous, s.getCoupon},
+		{get, "/wallet", auth.User, s.wallet},
+		{get, "/wallet/:id", auth.User, s.walletItem},
 
-		{post, "/coupons/:id/redeem", roleBackend, s.onOrder(s.Wallets.Redeem)},
-		{post, "/coupons/:id/release", roleBackend, s.onOrder(s.Wallets.Release)},
-		{post, "/coupons/:id/issue-batch", roleBackend, s.claimMany},
-		{get, "/metrics", roleBackend, s.metrics},
+		{post, "/coupons/:id/redeem", auth.Backend, s.onOrder(s.Wallets.Redeem)},
+		{post, "/coupons/:id/release", auth.Backend, s.onOrder(s.Wallets.Release)},
+		{post, "/coupons/:id/issue-batch", auth.Backend, s.claimMany},
+		{get, "/metrics", auth.Backend, s.metrics},
 
-		{post, "/coupons", roleOperator, s.createCoupon},
-		{get, "/coupons", roleOperator, s.listCoupons},
-		{patch, "/coupons/:id", roleOperator, s.editCoupon},
-		{post, "/coupons/:id/revoke", roleOperator, s.revoke},
-		{post, "/coupons/:id/archive", roleOperator, s.archiveCoupon},
-		{get, "/coupons/:id/issuances", roleOperator, s.listIssuances},
-		{get, "/coupons/:id/audit", roleOperator, s.audit},
-		{get, "/coupons/:id/history", roleOperator, s.history},
-		{get, "/coupons/:id/stats", roleOperator, s.stats},
+		{post, "/coupons", auth.Operator, s.createCoupon},
+		{get, "/coupons", auth.Operator, s.listCoupons},
+		{patch, "/coupons/:id", auth.Operator, s.editCoupon},
+		{post, "/coupons/:id/revoke", auth.Operator, s.revoke},
+		{post, "/coupons/:id/archive", auth.Operator, s.archiveCoupon},
+		{get, "/coupons/:id/issuances", auth.Operator, s.listIssuances},
+		{get, "/coupons/:id/audit", auth.Operator, s.audit},
+		{get, "/coupons/:id/history", auth.Operator, s.history},
+		{get, "/coupons/:id/stats", auth.Operator, s.stats},
 	}
 }
 
@@ -80,15 +81,15 @@ func (s *server) router() *gin.Engine {
 // admit lets the route's callers through, and writes every refusal.
 func (s *server) admit(r route) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		who, err := s.callers.identify(c.Request)
+		who, err := s.Callers.Identify(c.Request.Header)
 		switch {
 		case err != nil:
-		case who.role >= r.least:
-			err = r.handle(c, who)
-		case who.role == roleAnonymous:
-			err = errNoCredential
+		case who.Role >= r.least:
+			err = r.handle(c, caller(who))
+		case who.Role == auth.Anonymous:
+			err = auth.ErrNoCredential
 		default:
-			err = issuance.Refuse(forbidden, "this route needs "+r.least.credential())
+			err = issuance.Refuse(forbidden, "this route needs "+credentialFor(r.least))
 		}
 		if err != nil {
 			s.fail(c, err)

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -32,7 +31,6 @@ const (
 
 type server struct {
 	Deps
-	callers   *callers
 	limiter   *limiter // nil without a rate limit
 	fronts    frontCache
 	sometimes rate.Sometimes
@@ -41,21 +39,18 @@ type server struct {
 // gin's mode is global, and it starts out printing every route.
 var quietGin = sync.OnceFunc(func() { gin.SetMode(gin.ReleaseMode) })
 
-// New returns a server for the caller to listen with and to shut down. With a
-// JWKS URL it fetches the keys, and keeps them fresh until ctx ends.
-func New(ctx context.Context, cfg Config, deps Deps) (*http.Server, error) {
+// New returns a server for the caller to listen with and to shut down.
+func New(cfg Config, deps Deps) (*http.Server, error) {
 	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
-	callers, err := newCallers(ctx, cfg, deps.Log)
-	if err != nil {
-		return nil, err
-	}
-	s := &server{Deps: deps, callers: callers, sometimes: rate.Sometimes{Interval: logEvery}}
+	s := &server{Deps: deps, sometimes: rate.Sometimes{Interval: logEvery}}
 	if cfg.RateLimit > 0 {
-		if s.limiter, err = newLimiter(cfg.RateLimit); err != nil {
+		limiter, err := newLimiter(cfg.RateLimit)
+		if err != nil {
 			return nil, fmt.Errorf("--rate-limit: %w", err)
 		}
+		s.limiter = limiter
 	}
 	return &http.Server{
 		Handler:           forBrowsers(cfg, s.router()),

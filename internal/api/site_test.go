@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"coupond/internal/api"
+	"coupond/internal/api/auth"
 	"coupond/internal/audit"
 	"coupond/issuance"
 	"coupond/test/apitest"
@@ -34,10 +35,17 @@ const (
 )
 
 func keyed() api.Config {
-	return api.Config{
+	return api.Config{Config: auth.Config{
 		AdminKeys: []string{adminKey}, APIKeys: []string{apiKey},
 		JWTSecrets: []string{secret}, JWTIssuer: issuer, JWTAudience: audience,
-	}
+	}}
+}
+
+func newServer(t testing.TB, cfg api.Config, deps api.Deps) (*http.Server, error) {
+	callers, err := auth.New(t.Context(), cfg.Config, deps.Log)
+	require.NoError(t, err)
+	deps.Callers = callers
+	return api.New(cfg, deps)
 }
 
 // site is the API on a loopback port, over a fake shop with the coupons "drop" (1),
@@ -101,7 +109,7 @@ func newSite(t *testing.T) *site {
 func start(t *testing.T, cfg api.Config, tune ...func(*http.Server)) *site {
 	t.Helper()
 	s := newSite(t)
-	server, err := api.New(t.Context(), cfg, s.deps())
+	server, err := newServer(t, cfg, s.deps())
 	require.NoError(t, err)
 	for _, change := range tune {
 		change(server)

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/api"
@@ -55,7 +54,7 @@ func (d *discard) Write(b []byte) (int, error) { return len(b), nil }
 // measure serves one route again and again, with each credential in turn.
 func measure(b *testing.B, cfg api.Config, code issuance.Code, route, body string, status int, credentials ...string) {
 	shop := instantShop{code: code, coupon: &issuance.Coupon{ID: 7, Terms: issuance.Terms{Name: "Drop", Total: 5000, Access: issuance.AccessUser}}}
-	server, err := api.New(b.Context(), cfg, api.Deps{
+	server, err := newServer(b, cfg, api.Deps{
 		Coupons: shop, Wallets: shop, Claims: shop, ObserveClaim: func(issuance.Code, time.Duration) {}, Log: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(b, err)
@@ -94,14 +93,6 @@ func BenchmarkClaimWithToken(b *testing.B) {
 		}
 		measure(b, keyed(), issuance.Issued, claimRoute, "", http.StatusOK, tokens...)
 	})
-	key := rsaKey(b, 2048)
-	cfg, token := newLogin(b, jwk(b, "k", "", key)).cfg, sign(b, jwt.SigningMethodRS256, key, "k", claimsOf("bob"))
-	b.Run("RS256-seen", func(b *testing.B) { measure(b, cfg, issuance.Issued, claimRoute, "", http.StatusOK, token) })
-
-	// A wrong signature costs what a new token does, and is never remembered.
-	wrong := sign(b, jwt.SigningMethodRS256, key, "k", claimsOf("eve"))
-	wrong = token[:strings.LastIndex(token, ".")] + wrong[strings.LastIndex(wrong, "."):]
-	b.Run("RS256-checked", func(b *testing.B) { measure(b, cfg, issuance.Issued, claimRoute, "", http.StatusUnauthorized, wrong) })
 }
 
 func BenchmarkBatchOf1000(b *testing.B) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"coupond/internal/api"
+	"coupond/internal/api/auth"
 	"coupond/internal/api/console"
 	"coupond/internal/audit"
 	"coupond/internal/cluster"
@@ -43,6 +44,7 @@ type instance struct {
 	soldOut    *soldout.Cache
 	claims     *issuance.Service
 	monitor    monitor
+	callers    *auth.Authenticator
 	server     *http.Server
 	ready      atomic.Bool
 }
@@ -77,8 +79,13 @@ func (n *instance) build(ctx context.Context) (err error) {
 		Permit: n.member.Permit, Enqueue: n.reconciler.Enqueue, Observe: n.tallies.observe,
 	})
 	auditor := &audit.Auditor{Gate: n.Gate, Store: n.Store}
-	n.server, err = api.New(ctx, n.cfg.API, api.Deps{
-		Coupons: couponService, Wallets: wallets, Claims: n.claims, Health: n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
+	n.callers, err = auth.New(ctx, n.cfg.API.Config, n.log)
+	if err != nil {
+		n.member.Leave(ctx)
+		return err
+	}
+	n.server, err = api.New(n.cfg.API, api.Deps{
+		Callers: n.callers, Coupons: couponService, Wallets: wallets, Claims: n.claims, Health: n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
 		Audit:        func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
 		ObserveClaim: n.metrics.ObserveClaim, Log: n.log,
 	})

@@ -76,6 +76,7 @@ func (n *instance) start() *workers {
 	workers.start(n.sweeper.Run)
 	workers.start(n.reconciler.Run)
 	workers.start(n.soldOut.Run)
+	workers.start(n.callers.Run)
 	workers.start(every(inheritEvery, n.topics.inherit))
 	workers.start(every(tallyEvery, n.tallies.flush))
 	workers.start(every(monitorEvery, n.watchRedis))

@@ -1,10 +1,7 @@
-package api
+package auth
 
 import (
-	"context"
 	"encoding/base64"
-	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -21,8 +18,8 @@ import (
 const issuerClockLead = time.Minute
 
 var (
-	errExpired     = issuance.Refuse(unauthenticated, "the token has expired")
-	errNotYetValid = issuance.Refuse(unauthenticated, "the token's nbf is in the future")
+	errExpired     = issuance.Refuse(Unauthenticated, "the token has expired")
+	errNotYetValid = issuance.Refuse(Unauthenticated, "the token's nbf is in the future")
 )
 
 // signer tells whether a token was signed by the issuer.
@@ -36,21 +33,6 @@ type signer interface {
 type tokens struct {
 	issuer, audience string
 	signer           signer
-}
-
-func newTokens(ctx context.Context, cfg Config, log *slog.Logger) (*tokens, error) {
-	t := &tokens{issuer: cfg.JWTIssuer, audience: cfg.JWTAudience}
-	if cfg.JWKSURL == "" {
-		t.signer = newSecrets(cfg)
-		return t, nil
-	}
-	keys, err := newJWKS(ctx, cfg.JWKSURL, log)
-	if err != nil {
-		return nil, fmt.Errorf("--jwks-url: %w", err)
-	}
-	go keys.Run(ctx)
-	t.signer = keys
-	return t, nil
 }
 
 // token is a JWT in parts. It is pooled for the sake of its buffers.
@@ -94,7 +76,7 @@ func (ts *tokens) subject(text string) (string, error) {
 	}
 	t.claims = tokenClaims{Aud: t.claims.Aud[:0]}
 	if !t.decode(t.payload) || json.Unmarshal(t.decoded, &t.claims) != nil {
-		return "", issuance.Refuse(unauthenticated, "the token's claims must be valid JSON, with sub and iss as strings and exp as a number")
+		return "", issuance.Refuse(Unauthenticated, "the token's claims must be valid JSON, with sub and iss as strings and exp as a number")
 	}
 	return t.claims.Sub, ts.check(&t.claims, time.Now())
 }
@@ -102,18 +84,18 @@ func (ts *tokens) subject(text string) (string, error) {
 func (ts *tokens) check(claims *tokenClaims, now time.Time) error {
 	switch seconds := float64(now.UnixMilli()) / 1000; {
 	case claims.Exp == 0:
-		return issuance.Refuse(unauthenticated, "the token has no exp")
+		return issuance.Refuse(Unauthenticated, "the token has no exp")
 	case claims.Exp <= seconds:
 		return errExpired
 	case claims.Nbf > seconds+issuerClockLead.Seconds():
 		return errNotYetValid
 	case claims.Iss != ts.issuer:
-		return issuance.Refuse(unauthenticated, "the token's iss is not this service's --jwt-issuer")
+		return issuance.Refuse(Unauthenticated, "the token's iss is not this service's --jwt-issuer")
 	case !names(claims.Aud, ts.audience):
-		return issuance.Refuse(unauthenticated, "the token's aud lacks this service's --jwt-audience")
+		return issuance.Refuse(Unauthenticated, "the token's aud lacks this service's --jwt-audience")
 	}
 	if err := issuance.CheckID("the token's sub", claims.Sub); err != nil {
-		return issuance.Refuse(unauthenticated, refusalOf(err).Detail)
+		return issuance.Refuse(Unauthenticated, err.(*issuance.Refusal).Detail)
 	}
 	return nil
 }
@@ -124,8 +106,8 @@ func names(aud jsontext.Value, audience string) bool {
 		var list []string
 		return json.Unmarshal(aud, &list) == nil && slices.Contains(list, audience)
 	}
-	one, ok := unquote(aud)
-	return ok && one == audience
+	var one string
+	return json.Unmarshal(aud, &one) == nil && one == audience
 }
 
 // split finds the token's parts and reads its header.

@@ -1,10 +1,8 @@
-package api_test
+package auth_test
 
 import (
-	"encoding/base64"
 	"fmt"
 	"maps"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -12,19 +10,10 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"coupond/internal/api/auth"
+	"coupond/issuance"
 )
-
-func encode[T string | []byte](part T) string {
-	return base64.RawURLEncoding.EncodeToString([]byte(part))
-}
-
-// signRaw signs JSON that a JWT library would not write.
-func signRaw(t *testing.T, header, claims string) string {
-	signed := encode(header) + "." + encode(claims)
-	signature, err := jwt.SigningMethodHS256.Sign(signed, []byte(secret))
-	require.NoError(t, err)
-	return signed + "." + encode(signature)
-}
 
 func TestATokensClaimsAreChecked(t *testing.T) {
 	s, at := start(t, keyed()), time.Now().Unix()
@@ -55,12 +44,12 @@ func TestATokensClaimsAreChecked(t *testing.T) {
 			}
 		}
 		// The token before must lend nothing to this one.
-		s.call(tokenOf(t, "eve"), "GET /wallet", "").is(http.StatusOK)
-		got := s.call(sign(t, jwt.SigningMethodHS256, []byte(secret), "", claims), "GET /wallet", "")
+		s.accepts(tokenOf(t, "eve"), "eve")
+		token := sign(t, jwt.SigningMethodHS256, []byte(secret), "", claims)
 		if c.names == "" {
-			got.is(http.StatusOK)
+			s.accepts(token, "bob")
 		} else {
-			got.refused(http.StatusUnauthorized, "UNAUTHENTICATED", c.names)
+			s.refuses(token, auth.Unauthenticated, c.names)
 		}
 	}
 }
@@ -70,9 +59,9 @@ func TestATokenNeverBecomesAnotherUser(t *testing.T) {
 	with := func(members string) string {
 		return signRaw(t, `{"alg":"HS256"}`, fmt.Sprintf(`{"iss":%q,"aud":%q,"exp":9999999999,%s}`, issuer, audience, members))
 	}
-	assert.Equal(t, `"bob"`, s.call(with(`"sub":"bob","SUB":"eve"`), "POST /coupons/drop/issue", "").raw("user_id"))
+	s.accepts(with(`"sub":"bob","SUB":"eve"`), "bob")
 	for _, members := range []string{`"sub":"bob","sub":"eve"`, `"sub":"\ud800"`, "\"sub\":\"\xff\"", `"Sub":"eve"`} {
-		s.call(with(members), "GET /wallet", "").is(http.StatusUnauthorized)
+		s.refuses(with(members), auth.Unauthenticated)
 	}
 }
 
@@ -80,7 +69,7 @@ func TestOnlyTheSecretAndItsAlgorithmSign(t *testing.T) {
 	s := start(t, keyed())
 	bob, eve := strings.Split(tokenOf(t, "bob"), "."), strings.Split(tokenOf(t, "eve"), ".")
 	claims := fmt.Sprintf(`{"iss":%q,"aud":%q,"exp":9999999999,"sub":"bob"}`, issuer, audience)
-	s.call(signRaw(t, `{"alg":"HS256"}`, claims), "GET /wallet", "").is(http.StatusOK)
+	s.accepts(signRaw(t, `{"alg":"HS256"}`, claims), "bob")
 	for _, token := range []string{
 		bob[0] + "." + bob[1] + "." + eve[2], bob[0] + "." + bob[1] + ".", bob[0] + "." + bob[1], "..", strings.Join(bob, ".") + ".",
 		sign(t, jwt.SigningMethodHS256, []byte(secret+"x"), "", claimsOf("bob")),
@@ -89,7 +78,7 @@ func TestOnlyTheSecretAndItsAlgorithmSign(t *testing.T) {
 		signRaw(t, `{"alg":"none"}`, claims), signRaw(t, `{}`, claims), signRaw(t, ``, claims),
 		signRaw(t, `{"alg":"HS256","crit":["b64"]}`, claims),
 	} {
-		s.call(token, "GET /wallet", "").is(http.StatusUnauthorized)
+		s.refuses(token, auth.Unauthenticated)
 	}
 }
 
@@ -98,7 +87,33 @@ func TestSecretsRotate(t *testing.T) {
 	cfg.JWTSecrets, cfg.JWTSecretAlg = []string{secret, secret + "-next"}, "HS512"
 	s := start(t, cfg)
 	for _, key := range cfg.JWTSecrets {
-		s.call(sign(t, jwt.SigningMethodHS512, []byte(key), "", claimsOf("bob")), "GET /wallet", "").is(http.StatusOK)
+		s.accepts(sign(t, jwt.SigningMethodHS512, []byte(key), "", claimsOf("bob")), "bob")
 	}
-	s.call(tokenOf(t, "bob"), "GET /wallet", "").refused(http.StatusUnauthorized, "UNAUTHENTICATED", "HS512")
+	s.refuses(tokenOf(t, "bob"), auth.Unauthenticated, "HS512")
+}
+
+// Whatever is accepted, the library's own claims and validator must read the same way.
+func FuzzToken(f *testing.F) {
+	cfg := keyed()
+	cfg.JWTIssuer, cfg.JWTAudience = "i", "a"
+	s := start(f, cfg)
+	reference := jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithIssuer("i"), jwt.WithAudience("a"),
+		jwt.WithExpirationRequired(), jwt.WithLeeway(time.Minute))
+	f.Add(`{"alg":"HS256"}`, `{"sub":"bob","iss":"i","aud":["a"],"exp":9999999999}`)
+	f.Add(`{"alg":"none","crit":[]}`, `{"sub":"\ud800","iss":"i","aud":"\u0061","exp":1,"nbf":null}`)
+	f.Fuzz(func(t *testing.T, header, claims string) {
+		who, _ := s.Identify(bearer(header + claims))
+		require.NotEqual(t, auth.User, who.Role)
+
+		token := signRaw(t, header, claims)
+		who, err := s.Identify(bearer(token))
+		if err != nil {
+			require.Equal(t, auth.Unauthenticated, issuance.CodeOf(err))
+			return
+		}
+		want := jwt.MapClaims{}
+		_, err = reference.ParseWithClaims(token, want, func(*jwt.Token) (any, error) { return []byte(secret), nil })
+		require.NoError(t, err)
+		assert.Equal(t, want["sub"], who.Subject)
+	})
 }

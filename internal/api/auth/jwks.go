@@ -1,4 +1,4 @@
-package api
+package auth
 
 import (
 	"context"
@@ -35,7 +35,7 @@ const (
 )
 
 var (
-	errUnknownKey  = issuance.Refuse(unauthenticated, "no published key has the token's kid and alg")
+	errUnknownKey  = issuance.Refuse(Unauthenticated, "no published key has the token's kid and alg")
 	errKeysUnknown = issuance.Refuse(issuance.Unavailable, "the token's signing key could not be fetched")
 )
 

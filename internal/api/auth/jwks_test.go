@@ -1,4 +1,4 @@
-package api_test
+package auth_test
 
 import (
 	"crypto"
@@ -9,6 +9,7 @@ import (
 	"crypto/rsa"
 	"encoding/json"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -22,13 +23,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/api"
+	"coupond/internal/api/auth"
 	"coupond/issuance"
 )
 
 // login publishes a key set, as a shop's login service does.
 type login struct {
-	cfg      api.Config
+	cfg      auth.Config
 	document atomic.Pointer[string] // nil answers 500
 	frozen   atomic.Bool
 	fetches  atomic.Int64
@@ -77,15 +78,16 @@ func rsaKey(t testing.TB, bits int) *rsa.PrivateKey {
 	return key
 }
 
-// statusWith asks again while the keys are on their way, as a client would.
-func (s *site) statusWith(token string) int {
-	s.t.Helper()
+// codeFor returns "" for a token that is accepted. It asks again while the keys are
+// on their way, as a client would.
+func (r *rig) codeFor(token string) issuance.Code {
 	for range 20 {
-		if status := s.call(token, "GET /wallet", "").status; status != http.StatusServiceUnavailable {
-			return status
+		_, err := r.Identify(bearer(token))
+		if code := issuance.CodeOf(err); code != issuance.Unavailable {
+			return code
 		}
 	}
-	return http.StatusServiceUnavailable
+	return issuance.Unavailable
 }
 
 func TestEachPublishedKeyHasOneAlgorithm(t *testing.T) {
@@ -103,7 +105,7 @@ func TestEachPublishedKeyHasOneAlgorithm(t *testing.T) {
 		sign(t, jwt.SigningMethodES256, ec, "ec", bob), sign(t, jwt.SigningMethodEdDSA, ed, "ed", bob),
 		sign(t, jwt.SigningMethodES256, ec, "certified", bob), sign(t, jwt.SigningMethodRS256, strong, "", bob),
 	} {
-		assert.Equal(t, http.StatusOK, s.statusWith(token), i)
+		assert.Empty(t, s.codeFor(token), i)
 	}
 	for i, token := range []string{
 		sign(t, jwt.SigningMethodRS512, strong, "rsa", bob), sign(t, jwt.SigningMethodRS256, strong, "pss", bob),
@@ -113,7 +115,7 @@ func TestEachPublishedKeyHasOneAlgorithm(t *testing.T) {
 		sign(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "rsa", bob),
 	} {
 		for range 2 { // a failure must not be remembered as a success
-			assert.Equal(t, http.StatusUnauthorized, s.statusWith(token), i)
+			assert.Equal(t, auth.Unauthenticated, s.codeFor(token), i)
 		}
 	}
 }
@@ -124,11 +126,11 @@ func TestANewKeyWorksAtOnceAndAWithdrawnOneStops(t *testing.T) {
 		l := newLogin(t, jwk(t, kids[0], "", old))
 		s := start(t, l.cfg)
 		remembered := sign(t, jwt.SigningMethodES256, old, kids[0], claimsOf("bob"))
-		assert.Equal(t, http.StatusOK, s.statusWith(remembered))
+		assert.Empty(t, s.codeFor(remembered))
 
 		l.publish(jwk(t, kids[1], "", next))
-		assert.Equal(t, http.StatusOK, s.statusWith(sign(t, jwt.SigningMethodES256, next, kids[1], claimsOf("bob"))))
-		assert.Equal(t, http.StatusUnauthorized, s.statusWith(remembered))
+		assert.Empty(t, s.codeFor(sign(t, jwt.SigningMethodES256, next, kids[1], claimsOf("bob"))))
+		assert.Equal(t, auth.Unauthenticated, s.codeFor(remembered))
 	}
 }
 
@@ -138,8 +140,8 @@ func TestAVerifiedTokenStillExpires(t *testing.T) {
 	s := start(t, newLogin(t, jwk(t, "k", "", key)).cfg)
 	claims["exp"] = time.Now().Unix() + 3
 	token := sign(t, jwt.SigningMethodES256, key, "k", claims)
-	require.Equal(t, http.StatusOK, s.statusWith(token))
-	assert.Eventually(t, func() bool { return s.statusWith(token) == http.StatusUnauthorized }, time.Minute, 100*time.Millisecond)
+	require.Empty(t, s.codeFor(token))
+	assert.Eventually(t, func() bool { return s.codeFor(token) == auth.Unauthenticated }, time.Minute, 100*time.Millisecond)
 }
 
 func TestMadeUpKeyIDsCannotFloodTheIssuer(t *testing.T) {
@@ -147,7 +149,7 @@ func TestMadeUpKeyIDsCannotFloodTheIssuer(t *testing.T) {
 	l := newLogin(t, jwk(t, "k", "", key))
 	started, s := time.Now(), start(t, l.cfg)
 	for i := range 100 {
-		assert.Equal(t, http.StatusUnauthorized, s.statusWith(sign(t, jwt.SigningMethodES256, key, strconv.Itoa(i), claimsOf("bob"))))
+		assert.Equal(t, auth.Unauthenticated, s.codeFor(sign(t, jwt.SigningMethodES256, key, strconv.Itoa(i), claimsOf("bob"))))
 	}
 	assert.LessOrEqual(t, l.fetches.Load(), 4+int64(time.Since(started)/time.Second))
 }
@@ -162,9 +164,8 @@ func TestKnownKeysWorkWhileTheIssuerIsDown(t *testing.T) {
 		l := newLogin(t, jwk(t, "k", "", key))
 		s := start(t, l.cfg)
 		fail(l)
-		s.call(sign(t, jwt.SigningMethodES256, key, "new", claimsOf("bob")), "POST /coupons/drop/issue", "").
-			refused(http.StatusServiceUnavailable, issuance.Unavailable)
-		s.call(sign(t, jwt.SigningMethodES256, key, "k", claimsOf("bob")), "POST /coupons/drop/issue", "").is(http.StatusOK)
+		s.refuses(sign(t, jwt.SigningMethodES256, key, "new", claimsOf("bob")), issuance.Unavailable)
+		s.accepts(sign(t, jwt.SigningMethodES256, key, "k", claimsOf("bob")), "bob")
 	}
 }
 
@@ -172,11 +173,11 @@ func TestStartUpNeedsAUsableKeySet(t *testing.T) {
 	l := newLogin(t)
 	for _, document := range []*string{nil, new("<html>"), new(`{"keys":[]}`), new(strings.Repeat(" ", 2<<20))} {
 		l.document.Store(document)
-		_, err := api.New(t.Context(), l.cfg, newSite(t).deps())
+		_, err := auth.New(t.Context(), l.cfg, slog.New(slog.DiscardHandler))
 		assert.ErrorContains(t, err, "--jwks-url")
 	}
 	l.cfg.JWKSURL = strings.Replace(l.cfg.JWKSURL, "http:", "https:", 1)
-	_, err := api.New(t.Context(), l.cfg, newSite(t).deps())
+	_, err := auth.New(t.Context(), l.cfg, slog.New(slog.DiscardHandler))
 	require.ErrorContains(t, err, "--jwks-url")
 	assert.NotContains(t, err.Error(), "hush")
 }

@@ -1,4 +1,4 @@
-package api
+package auth
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ type macs struct {
 
 func newSecrets(cfg Config) *secrets {
 	s := &secrets{alg: cfg.secretAlg()}
-	s.wrongAlg = issuance.Refuse(unauthenticated, "the token's alg must be "+s.alg)
+	s.wrongAlg = issuance.Refuse(Unauthenticated, "the token's alg must be "+s.alg)
 	s.pool.New = func() any {
 		m := new(macs)
 		for _, secret := range cfg.JWTSecrets {
