@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	_ "net/http/pprof" // served only on --pprof-listen
-	"runtime"
 	"time"
 
 	"coupond/internal/server"
@@ -34,13 +33,7 @@ type serveCmd struct {
 	Profiling          profiling `embed:""`
 }
 
-// gcHeadroom spaces the collector's runs. The live heap of a drop is a few megabytes,
-// so it would otherwise run dozens of times a second; raising GOGC instead would
-// multiply the memory of a full queue. The bytes are never touched, so never resident.
-const gcHeadroom = 8 << 20
-
 func (c *serveCmd) Run(e *env) error {
-	defer runtime.KeepAlive(make([]byte, gcHeadroom))
 	return c.Profiling.around(e, func() error { return server.Serve(e.ctx, c.ServeConfig, e.log) })
 }
 

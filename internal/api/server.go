@@ -2,7 +2,6 @@ package api
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"sync"
 	"time"
@@ -12,18 +11,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Limits on a connection.
 const (
-	maxHeaderBytes = 32 << 10
-	headerTimeout  = 5 * time.Second
-	readTimeout    = 10 * time.Second
-	// writeTimeout runs from the end of the headers, so it covers the slowest body
-	// followed by the slowest call.
-	writeTimeout = 30 * time.Second
-	// idleTimeout is above the minute of common load balancers, so that they close
-	// first and never send a claim into a closing connection.
-	idleTimeout = 2 * time.Minute
-
 	preflightMaxAge = 2 * time.Hour
 	// logEvery keeps an outage from writing one line a request.
 	logEvery = time.Second
@@ -52,15 +40,7 @@ func New(cfg Config, deps Deps) (*http.Server, error) {
 		}
 		s.limiter = limiter
 	}
-	return &http.Server{
-		Handler:           forBrowsers(cfg, s.router()),
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       readTimeout,
-		WriteTimeout:      writeTimeout,
-		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(deps.Log.Handler(), slog.LevelWarn),
-	}, nil
+	return NewHTTPServer(forBrowsers(cfg, s.router()), deps.Log), nil
 }
 
 // forBrowsers adds only what is configured, so that claims pay for nothing else.

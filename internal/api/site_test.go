@@ -116,7 +116,6 @@ func start(t *testing.T, cfg api.Config, tune ...func(*http.Server)) *site {
 	}
 	s.server = httptest.NewUnstartedServer(nil)
 	s.server.Config = server
-	s.server.Listener = api.Listener(s.server.Listener)
 	s.server.Start()
 	t.Cleanup(s.server.Close)
 	s.client = &http.Client{Transport: apitest.Transport(t, s.server.Client().Transport)}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	"coupond/internal/api"
 	"coupond/internal/gate"
 	"coupond/internal/store"
 )
@@ -49,7 +48,7 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	}
 	n.ready.Store(true)
 	workers.start(func(context.Context) error {
-		if err := n.server.Serve(api.Listener(listener)); !errors.Is(err, http.ErrServerClosed) {
+		if err := n.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil

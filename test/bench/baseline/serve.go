@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"runtime/debug"
@@ -15,6 +16,8 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/go-sql-driver/mysql"
 	"github.com/redis/go-redis/v9"
+
+	"coupond/internal/api"
 )
 
 const (
@@ -71,7 +74,9 @@ func (s *server) serve(ctx context.Context) (err error) {
 	router := gin.New()
 	router.GET("/readyz", doNothing)
 	router.POST("/coupons/:id/issue", handler)
-	return (&http.Server{Addr: s.Listen, Handler: router, ReadHeaderTimeout: time.Minute}).ListenAndServe()
+	httpServer := api.NewHTTPServer(router, slog.Default())
+	httpServer.Addr = s.Listen
+	return httpServer.ListenAndServe()
 }
 
 func (s *server) openPool() (*sql.DB, error) {

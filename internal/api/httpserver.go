@@ -1,0 +1,34 @@
+package api
+
+import (
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+// Limits on a connection.
+const (
+	maxHeaderBytes = 32 << 10
+	headerTimeout  = 5 * time.Second
+	readTimeout    = 10 * time.Second
+	// writeTimeout runs from the end of the headers, so it covers the slowest body
+	// followed by the slowest call.
+	writeTimeout = 30 * time.Second
+	// idleTimeout is above the minute of common load balancers, so that they close
+	// first and never send a claim into a closing connection.
+	idleTimeout = 2 * time.Minute
+)
+
+// NewHTTPServer returns a server with the API's limits on a connection. The
+// benchmarks' baselines use it too, so that they are measured on equal terms.
+func NewHTTPServer(handler http.Handler, log *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      writeTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+}
