@@ -40,7 +40,7 @@ func (s *Service) decide(key laneKey, requests []*request) {
 	for _, r := range requests {
 		call.Users = append(call.Users, r.users...)
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), requests[0].arrived.Add(AnswerWithin))
+	ctx, cancel := context.WithDeadline(context.Background(), requests[0].arrived.Add(ClaimWait))
 
 	// Slots come before the gate, so that no win ever finds the queue full.
 	if permit.MayWin {

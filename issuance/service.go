@@ -9,9 +9,6 @@ import (
 )
 
 const (
-	// AnswerWithin is how long a claim may wait for servers. It leaves room, within
-	// the three seconds promised, to look the coupon up and to send the answer.
-	AnswerWithin = 2200 * time.Millisecond
 	// MaxWaiting is the most claims that may wait for the gate on one instance.
 	// Further ones are [Unavailable].
 	MaxWaiting = 200_000
@@ -90,7 +87,7 @@ type request struct {
 // overload, sending a request that leaves its call no time would turn every answer
 // into OUTCOME_UNKNOWN.
 func (r *request) size() int {
-	if r.late = time.Since(r.arrived) > AnswerWithin/2; r.late {
+	if r.late = time.Since(r.arrived) > ClaimWait/2; r.late {
 		return 0
 	}
 	return len(r.users)
@@ -108,7 +105,7 @@ func NewService(cfg Config) *Service {
 // Claim asks for a coupon for one user, whose ID has passed [CheckID]. ByUser says
 // that the user asks in person, not through a backend.
 //
-// It takes no context: it returns within [AnswerWithin], and a caller who hangs
+// It takes no context: it returns within [ClaimWait], and a caller who hangs
 // up does not cancel a win.
 func (s *Service) Claim(couponID int64, user string, byUser bool) Outcome {
 	if s.cfg.SoldOut(couponID, user) {

@@ -193,7 +193,7 @@ func TestEveryClaimIsAnsweredInTimeWhileTheGateIsSilent(t *testing.T) {
 			wg.Go(func() {
 				began := time.Now()
 				r.Claim(1, user, false)
-				assert.LessOrEqual(t, time.Since(began), AnswerWithin)
+				assert.LessOrEqual(t, time.Since(began), ClaimWait)
 			})
 			time.Sleep(170 * time.Millisecond)
 		}
@@ -239,7 +239,7 @@ func TestShedClaimsTakeNoRoomInABatch(t *testing.T) {
 		}
 		r.claim(1, "first")
 		late := r.claim(1, "late")
-		time.Sleep(AnswerWithin/2 + time.Millisecond)
+		time.Sleep(ClaimWait/2 + time.Millisecond)
 		for _, user := range users(MaxBatch) {
 			r.claim(1, user)
 		}
