@@ -1,12 +1,9 @@
 package issuance
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"strings"
-	"unicode/utf8"
 )
 
 // Limits on a coupon's terms.
@@ -27,17 +24,20 @@ const (
 )
 
 // Terms are the part of a coupon that an operator sets. Zero values mean "none".
+//
+// The tags are all that the API, the store and history know of a term. A new one
+// needs a field here, a rule in [Terms.Check], a column and a place in openapi.yaml.
 type Terms struct {
-	Key          string          `json:"key"`
-	Name         string          `json:"name"`
-	Total        int64           `json:"total_quantity"`
-	Access       Access          `json:"access"`
-	StartsAt     Instant         `json:"starts_at"`
-	EndsAt       Instant         `json:"ends_at"`
-	ValidityDays int64           `json:"validity_days"`
-	ValidUntil   Instant         `json:"valid_until"`
-	Paused       bool            `json:"paused"`
-	Metadata     json.RawMessage `json:"metadata"`
+	Key          Text    `json:"key" db:"coupon_key"`
+	Name         string  `json:"name" db:"name"`
+	Total        int64   `json:"total_quantity" db:"total_quantity"`
+	Access       Access  `json:"access" db:"access"`
+	StartsAt     Instant `json:"starts_at" db:"starts_at"`
+	EndsAt       Instant `json:"ends_at" db:"ends_at"`
+	ValidityDays Number  `json:"validity_days" db:"validity_days"`
+	ValidUntil   Instant `json:"valid_until" db:"valid_until"`
+	Paused       bool    `json:"paused" db:"paused"`
+	Metadata     Object  `json:"metadata" db:"metadata"`
 }
 
 // Check returns an [InvalidRequest] refusal for the first rule that t breaks.
@@ -45,7 +45,7 @@ func (t *Terms) Check() error {
 	if err := checkText("name", t.Name, MaxNameBytes); err != nil {
 		return err
 	}
-	if err := checkKey(t.Key); err != nil {
+	if err := checkKey(string(t.Key)); err != nil {
 		return err
 	}
 	switch {
@@ -61,7 +61,7 @@ func (t *Terms) Check() error {
 		return Invalid("validity_days", fmt.Sprintf("must be a whole number from 1 to %d", MaxValidityDays))
 	case len(t.Metadata) > MaxMetadataBytes:
 		return Invalid("metadata", fmt.Sprintf("must be at most %d bytes long", MaxMetadataBytes))
-	case len(t.Metadata) > 0 && (t.Metadata[0] != '{' || !json.Valid(t.Metadata) || !utf8.Valid(t.Metadata)):
+	case !t.Metadata.valid():
 		return Invalid("metadata", "must be a JSON object in UTF-8")
 	}
 	return nil
@@ -88,41 +88,27 @@ func IsNumber(ref string) bool {
 // Same reports whether two sets of terms are alike. The order of the metadata's
 // keys does not count, since many JSON libraries do not keep it.
 func (t Terms) Same(other Terms) bool {
-	t.Metadata, other.Metadata = canonical(t.Metadata), canonical(other.Metadata)
+	t.Metadata, other.Metadata = t.Metadata.sorted(), other.Metadata.sorted()
 	return reflect.DeepEqual(t, other)
-}
-
-func canonical(object json.RawMessage) json.RawMessage {
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	decoder.UseNumber()
-	fields := map[string]any{} // free-form by definition
-	if len(object) > 0 && decoder.Decode(&fields) != nil {
-		return object
-	}
-	sorted, err := json.Marshal(fields)
-	if err != nil {
-		return object
-	}
-	return sorted
 }
 
 // Coupon is an offer with a stock and a time window. A *Coupon is shared
 // between goroutines and never changed: an edit makes a new one.
 type Coupon struct {
-	ID int64
+	ID int64 `db:"id"`
 	// UID is random, and tells this coupon from any other that had its ID.
-	UID string
+	UID string `db:"uid"`
 	Terms
-	Archived bool
+	Archived bool `db:"archived"`
 	// Version rises with every edit.
-	Version int64
+	Version int64 `db:"version"`
 	// Epoch rises with every recovery. A gate of a lower epoch decides nothing.
-	Epoch int64
+	Epoch int64 `db:"epoch"`
 	// LoadedEpoch is the last epoch in which the gate was loaded from the store.
 	// It is behind Epoch while a recovery is due.
-	LoadedEpoch int64
+	LoadedEpoch int64 `db:"loaded_epoch"`
 	// Freed says that the coupon is archived and lives in the store alone.
-	Freed bool
+	Freed bool `db:"freed"`
 }
 
 // State is where a coupon stands in its life.

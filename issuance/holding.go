@@ -1,7 +1,5 @@
 package issuance
 
-import "encoding/json"
-
 // Status is where an issuance stands in its life.
 type Status string
 
@@ -17,9 +15,9 @@ const (
 // Holding is an issuance with what has become of it.
 type Holding struct {
 	Issuance
-	Status     Status
-	OrderID    string
-	RedeemedAt Instant
+	Status     Status  `json:"status" db:"status"`
+	OrderID    Text    `json:"order_id" db:"order_id"`
+	RedeemedAt Instant `json:"redeemed_at" db:"redeemed_at"`
 }
 
 // AsOf returns h as it reads at the given moment.
@@ -35,7 +33,7 @@ func (h Holding) Redeem(order string, released bool, now Instant) (Holding, erro
 	switch status := h.AsOf(now).Status; {
 	case released:
 		return h, Refuse(OrderReleased, "this order was released; a new payment attempt needs a new order_id")
-	case status == StatusRedeemed && h.OrderID == order:
+	case status == StatusRedeemed && h.OrderID == Text(order):
 		return h, nil
 	case status == StatusRedeemed:
 		return h, Refuse(AlreadyRedeemed, "another order has redeemed this issuance")
@@ -44,13 +42,13 @@ func (h Holding) Redeem(order string, released bool, now Instant) (Holding, erro
 	case status == StatusRevoked:
 		return h, Refuse(Revoked, "this issuance was revoked")
 	}
-	h.Status, h.OrderID, h.RedeemedAt = StatusRedeemed, order, now
+	h.Status, h.OrderID, h.RedeemedAt = StatusRedeemed, Text(order), now
 	return h, nil
 }
 
 // Release gives h back to its user if the order has redeemed it.
 func (h Holding) Release(order string) Holding {
-	if h.Status == StatusRedeemed && h.OrderID == order {
+	if h.Status == StatusRedeemed && h.OrderID == Text(order) {
 		h.Status, h.OrderID, h.RedeemedAt = StatusIssued, "", 0
 	}
 	return h
@@ -86,15 +84,15 @@ const (
 
 // Event is one line of a coupon's history.
 type Event struct {
-	ID       int64   `json:"id"`
-	CouponID int64   `json:"coupon_id"`
-	At       Instant `json:"at"`
-	Action   Action  `json:"action"`
-	UserID   string  `json:"user_id,omitempty"`
-	OrderID  string  `json:"order_id,omitempty"`
-	Reason   string  `json:"reason,omitempty"`
+	ID       int64   `json:"id" db:"id"`
+	CouponID int64   `json:"coupon_id" db:"coupon_id"`
+	At       Instant `json:"at" db:"happened_at"`
+	Action   Action  `json:"action" db:"action"`
+	UserID   Text    `json:"user_id,omitzero" db:"user_id"`
+	OrderID  Text    `json:"order_id,omitzero" db:"order_id"`
+	Reason   Text    `json:"reason,omitzero" db:"reason"`
 	// Changes maps each field that an edit changed to {"from": …, "to": …}.
-	Changes json.RawMessage `json:"changes,omitempty"`
+	Changes Object `json:"changes,omitzero" db:"changes"`
 }
 
 // Cursor asks for up to Limit items after a position, which is 0 at the start.

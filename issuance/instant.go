@@ -1,13 +1,14 @@
 package issuance
 
 import (
+	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"time"
 )
 
 // Instant is a moment in milliseconds since 1970, the precision of the gate and
-// the store. Zero means "none" and is null in JSON.
+// the store. Zero means "none" and is null in JSON and NULL in SQL.
 type Instant int64
 
 // The years that an Instant may fall in. The last is the last of SQL's DATETIME.
@@ -84,4 +85,28 @@ func (i *Instant) UnmarshalJSON(data []byte) error {
 	parsed, err := ParseInstant(*text)
 	*i = parsed
 	return err
+}
+
+// DateTime returns i as SQL writes a DATETIME in UTC, or "" for none.
+func (i Instant) DateTime() string {
+	if i == 0 {
+		return ""
+	}
+	return i.Time().Format("2006-01-02 15:04:05.000")
+}
+
+// Value implements [driver.Valuer].
+func (i Instant) Value() (driver.Value, error) { return Text(i.DateTime()).Value() }
+
+// Scan implements [sql.Scanner].
+func (i *Instant) Scan(src any) error {
+	switch column := src.(type) {
+	case nil:
+		*i = 0
+	case time.Time:
+		*i = At(column)
+	default:
+		return fmt.Errorf("a time cannot be read from a %T", src)
+	}
+	return nil
 }

@@ -2,11 +2,11 @@ package issuance
 
 // Issuance is a claim that won.
 type Issuance struct {
-	CouponID  int64   `json:"coupon_id"`
-	UserID    string  `json:"user_id"`
-	Serial    int64   `json:"serial"`
-	IssuedAt  Instant `json:"issued_at"`
-	ExpiresAt Instant `json:"expires_at"`
+	CouponID  int64   `json:"coupon_id" db:"coupon_id"`
+	UserID    string  `json:"user_id" db:"user_id"`
+	Serial    int64   `json:"serial" db:"serial"`
+	IssuedAt  Instant `json:"issued_at" db:"issued_at"`
+	ExpiresAt Instant `json:"expires_at" db:"expires_at"`
 }
 
 // Entry is the winners of one gate call. It is named by its coupon, epoch and

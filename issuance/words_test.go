@@ -56,9 +56,9 @@ func TestTermsNameTheFieldThatIsWrong(t *testing.T) {
 		"ends_at":        func(t *Terms) { t.EndsAt = t.StartsAt },
 		"valid_until":    func(t *Terms) { t.ValidUntil = t.StartsAt },
 		"validity_days":  func(t *Terms) { t.ValidityDays = -1 },
-		"metadata":       func(t *Terms) { t.Metadata = []byte("[]") },
+		"metadata":       func(t *Terms) { t.Metadata = "[]" },
 	} {
-		terms := Terms{Name: "새해", Key: "새해-2027", Total: MaxTotal, Access: AccessUser, StartsAt: 1000, Metadata: []byte("{}")}
+		terms := Terms{Name: "새해", Key: "새해-2027", Total: MaxTotal, Access: AccessUser, StartsAt: 1000, Metadata: "{}"}
 		require.NoError(t, terms.Check())
 		spoil(&terms)
 		assert.ErrorContains(t, terms.Check(), ": "+field+" ")
@@ -66,7 +66,7 @@ func TestTermsNameTheFieldThatIsWrong(t *testing.T) {
 }
 
 func TestTermsAreTheSameWhateverTheOrderOfTheirMetadata(t *testing.T) {
-	with := func(metadata string) Terms { return Terms{Name: "a", Metadata: []byte(metadata)} }
+	with := func(metadata Object) Terms { return Terms{Name: "a", Metadata: metadata} }
 	assert.True(t, with(`{"a":1,"b":{"c":2,"d":3}}`).Same(with(`{"b": {"d":3,"c":2}, "a": 1}`)))
 	assert.True(t, with(``).Same(with(`{}`)))
 	assert.False(t, with(`{"a":9007199254740993}`).Same(with(`{"a":9007199254740992}`)))
@@ -74,14 +74,14 @@ func TestTermsAreTheSameWhateverTheOrderOfTheirMetadata(t *testing.T) {
 
 func TestTransitions(t *testing.T) {
 	const now = 500
-	holding := func(status Status, order string, expires Instant) Holding {
+	holding := func(status Status, order Text, expires Instant) Holding {
 		return Holding{Issuance: Issuance{ExpiresAt: expires}, Status: status, OrderID: order}
 	}
 	result := func(h Holding, err error) string {
 		if err != nil {
 			return string(CodeOf(err))
 		}
-		return string(h.AsOf(now).Status) + h.OrderID
+		return string(h.AsOf(now).Status) + string(h.OrderID)
 	}
 	for _, row := range []struct {
 		from                    Holding

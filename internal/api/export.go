@@ -59,7 +59,7 @@ func startCSV(c *gin.Context, coupon *issuance.Coupon) *csv.Writer {
 func csvRow(h *issuance.Holding) []string {
 	return []string{
 		strconv.FormatInt(h.CouponID, 10), strconv.FormatInt(h.Serial, 10), spreadsheetText(h.UserID),
-		h.IssuedAt.String(), h.ExpiresAt.String(), string(h.Status), spreadsheetText(h.OrderID), h.RedeemedAt.String(),
+		h.IssuedAt.String(), h.ExpiresAt.String(), string(h.Status), spreadsheetText(string(h.OrderID)), h.RedeemedAt.String(),
 	}
 }
 

@@ -54,7 +54,7 @@ func pageOf[T any](all []T, at issuance.Cursor) (page issuance.Page[T]) {
 func (f *fakeShop) Lookup(_ context.Context, ref string) (*issuance.Coupon, error) {
 	defer f.lock()()
 	for _, c := range f.coupons {
-		if ref != "" && (ref == c.Key || ref == strconv.FormatInt(c.ID, 10)) {
+		if ref != "" && (ref == string(c.Key) || ref == strconv.FormatInt(c.ID, 10)) {
 			return c, nil
 		}
 	}
@@ -97,7 +97,7 @@ func (f *fakeShop) Edit(_ context.Context, c *issuance.Coupon, ifVersion int64, 
 	next.Version++
 	f.coupons[c.ID-1] = &next
 	f.events = append(f.events, issuance.Event{
-		ID: 1, CouponID: c.ID, At: now, Action: issuance.ActionEdit, Changes: []byte(`{"paused":{"from":false,"to":true}}`),
+		ID: 1, CouponID: c.ID, At: now, Action: issuance.ActionEdit, Changes: `{"paused":{"from":false,"to":true}}`,
 	})
 	return f.view(c), f.failure
 }
@@ -160,7 +160,7 @@ func (f *fakeShop) move(ctx context.Context, e issuance.Event, move func(issuanc
 	if f.onChange != nil {
 		f.onChange(ctx)
 	}
-	h := f.held(e.CouponID, e.UserID)
+	h := f.held(e.CouponID, string(e.UserID))
 	if h == nil {
 		return issuance.Holding{}, issuance.Refuse(issuance.NotIssued, "not held")
 	}
@@ -174,17 +174,17 @@ func (f *fakeShop) move(ctx context.Context, e issuance.Event, move func(issuanc
 }
 
 func (f *fakeShop) Redeem(ctx context.Context, c *issuance.Coupon, user, order string) (issuance.Holding, error) {
-	return f.move(ctx, issuance.Event{CouponID: c.ID, Action: issuance.ActionRedeem, UserID: user, OrderID: order},
+	return f.move(ctx, issuance.Event{CouponID: c.ID, Action: issuance.ActionRedeem, UserID: issuance.Text(user), OrderID: issuance.Text(order)},
 		func(h issuance.Holding) (issuance.Holding, error) { return h.Redeem(order, false, now) })
 }
 
 func (f *fakeShop) Release(ctx context.Context, c *issuance.Coupon, user, order string) (issuance.Holding, error) {
-	return f.move(ctx, issuance.Event{CouponID: c.ID, Action: issuance.ActionRelease, UserID: user, OrderID: order},
+	return f.move(ctx, issuance.Event{CouponID: c.ID, Action: issuance.ActionRelease, UserID: issuance.Text(user), OrderID: issuance.Text(order)},
 		func(h issuance.Holding) (issuance.Holding, error) { return h.Release(order), nil })
 }
 
 func (f *fakeShop) Revoke(ctx context.Context, c *issuance.Coupon, user, reason string) (issuance.Holding, error) {
-	return f.move(ctx, issuance.Event{CouponID: c.ID, Action: issuance.ActionRevoke, UserID: user, Reason: reason}, issuance.Holding.Revoke)
+	return f.move(ctx, issuance.Event{CouponID: c.ID, Action: issuance.ActionRevoke, UserID: issuance.Text(user), Reason: issuance.Text(reason)}, issuance.Holding.Revoke)
 }
 
 func (f *fakeShop) Issuances(_ context.Context, c *issuance.Coupon, at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
@@ -208,7 +208,7 @@ func (f *fakeShop) Export(_ context.Context, c *issuance.Coupon, emit func([]iss
 func (f *fakeShop) History(_ context.Context, c *issuance.Coupon, user string, at issuance.Cursor) (issuance.Page[issuance.Event], error) {
 	defer f.lock()()
 	return pageOf(slices.DeleteFunc(slices.Clone(f.events), func(e issuance.Event) bool {
-		return e.CouponID != c.ID || (user != "" && e.UserID != user)
+		return e.CouponID != c.ID || (user != "" && string(e.UserID) != user)
 	}), at), f.failure
 }
 

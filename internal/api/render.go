@@ -62,7 +62,7 @@ func appendIssuance(b []byte, label string, i *issuance.Issuance) []byte {
 func appendHoldingFields(b []byte, h *issuance.Holding) []byte {
 	b = appendIssuanceFields(b, &h.Issuance)
 	b = appendText(b, `,"status":`, string(h.Status))
-	b = appendTextOrNull(b, `,"order_id":`, h.OrderID)
+	b = appendTextOrNull(b, `,"order_id":`, string(h.OrderID))
 	return appendInstant(b, `,"redeemed_at":`, h.RedeemedAt)
 }
 
@@ -76,7 +76,7 @@ func appendWalletItem(b []byte, item issuance.WalletItem) []byte {
 
 // appendOffer appends what a shop needs to show a coupon and to price it.
 func appendOffer(b []byte, c *issuance.Coupon) []byte {
-	b = appendTextOrNull(b, `,"key":`, c.Key)
+	b = appendTextOrNull(b, `,"key":`, string(c.Key))
 	b = appendText(b, `,"name":`, c.Name)
 	b = append(b, `,"metadata":`...)
 	if len(c.Metadata) == 0 {
@@ -95,7 +95,7 @@ func appendCouponFront(b []byte, c *issuance.Coupon) []byte {
 	if c.ValidityDays == 0 {
 		b = appendNull(b, `,"validity_days":`)
 	} else {
-		b = appendNumber(b, `,"validity_days":`, c.ValidityDays)
+		b = appendNumber(b, `,"validity_days":`, int64(c.ValidityDays))
 	}
 	b = appendInstant(b, `,"valid_until":`, c.ValidUntil)
 	b = strconv.AppendBool(append(b, `,"paused":`...), c.Paused)
@@ -136,13 +136,13 @@ func appendEvent(b []byte, e issuance.Event) []byte {
 	b = appendInstant(b, `,"at":`, e.At)
 	b = appendText(b, `,"action":`, string(e.Action))
 	if e.UserID != "" {
-		b = appendText(b, `,"user_id":`, e.UserID)
+		b = appendText(b, `,"user_id":`, string(e.UserID))
 	}
 	if e.OrderID != "" {
-		b = appendText(b, `,"order_id":`, e.OrderID)
+		b = appendText(b, `,"order_id":`, string(e.OrderID))
 	}
 	if e.Reason != "" {
-		b = appendText(b, `,"reason":`, e.Reason)
+		b = appendText(b, `,"reason":`, string(e.Reason))
 	}
 	if len(e.Changes) > 0 {
 		b = append(append(b, `,"changes":`...), e.Changes...)

@@ -96,7 +96,7 @@ func (s *site) deps() api.Deps {
 func newSite(t *testing.T) *site {
 	s := &site{t: t, shop: &fakeShop{holdings: map[int64][]issuance.Holding{}}}
 	for _, terms := range []issuance.Terms{
-		{Key: "drop", Name: "Drop", Total: 3, Access: issuance.AccessUser, ValidityDays: 7, Metadata: []byte(`{"off":20}`)},
+		{Key: "drop", Name: "Drop", Total: 3, Access: issuance.AccessUser, ValidityDays: 7, Metadata: `{"off":20}`},
 		{Key: "hidden", Name: "Hidden", Total: 2000, Access: issuance.AccessBackend},
 		{Key: "open", Name: "Open", Total: 100, Access: issuance.AccessPublic},
 	} {

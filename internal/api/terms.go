@@ -32,16 +32,16 @@ func (e edit) apply(terms *issuance.Terms) {
 func (e *edit) fields() fields {
 	type terms = issuance.Terms
 	return fields{
-		"key":            sets(e, orNull(parseCouponKey), func(t *terms, v string) { t.Key = v }),
+		"key":            sets(e, orNull(parseCouponKey), func(t *terms, v string) { t.Key = issuance.Text(v) }),
 		"name":           sets(e, parseText, func(t *terms, v string) { t.Name = v }),
 		"total_quantity": sets(e, countUpTo(issuance.MaxTotal), func(t *terms, v int64) { t.Total = v }),
 		"access":         sets(e, parseText, func(t *terms, v string) { t.Access = issuance.Access(v) }),
 		"starts_at":      sets(e, orNull(parseInstant), func(t *terms, v issuance.Instant) { t.StartsAt = v }),
 		"ends_at":        sets(e, orNull(parseInstant), func(t *terms, v issuance.Instant) { t.EndsAt = v }),
-		"validity_days":  sets(e, orNull(countUpTo(issuance.MaxValidityDays)), func(t *terms, v int64) { t.ValidityDays = v }),
+		"validity_days":  sets(e, orNull(countUpTo(issuance.MaxValidityDays)), func(t *terms, v int64) { t.ValidityDays = issuance.Number(v) }),
 		"valid_until":    sets(e, orNull(parseInstant), func(t *terms, v issuance.Instant) { t.ValidUntil = v }),
 		"paused":         sets(e, parseBool, func(t *terms, v bool) { t.Paused = v }),
-		"metadata":       sets(e, orNull(parseMetadata), func(t *terms, v json.RawMessage) { t.Metadata = v }),
+		"metadata":       sets(e, orNull(parseMetadata), func(t *terms, v json.RawMessage) { t.Metadata = issuance.Object(v) }),
 	}
 }
 

@@ -45,7 +45,7 @@ type Member struct {
 
 	view    sync.RWMutex
 	byID    map[int64]*issuance.Coupon
-	byKey   map[string]*issuance.Coupon
+	byKey   map[issuance.Text]*issuance.Coupon
 	polled  time.Time // when the last poll that succeeded began
 	cursor  int64     // owned by the heartbeat
 	permits permits
@@ -57,7 +57,7 @@ type Member struct {
 func Join(ctx context.Context, s *store.Store, topic *store.Topic, log *slog.Logger) (*Member, error) {
 	c := &Member{
 		store: s, id: store.NewID(), topic: topic, log: log, nudge: make(chan struct{}, 1),
-		byID: map[int64]*issuance.Coupon{}, byKey: map[string]*issuance.Coupon{},
+		byID: map[int64]*issuance.Coupon{}, byKey: map[issuance.Text]*issuance.Coupon{},
 	}
 	c.permits.open = map[int64]int{}
 	return c, c.step(ctx)
@@ -112,7 +112,7 @@ func (c *Member) find(ref string) (_ *issuance.Coupon, polled time.Time) {
 	c.view.RLock()
 	defer c.view.RUnlock()
 	if !issuance.IsNumber(ref) {
-		return c.byKey[ref], c.polled
+		return c.byKey[issuance.Text(ref)], c.polled
 	}
 	id, _ := strconv.ParseInt(ref, 10, 64) // too large a number is no coupon's
 	return c.byID[id], c.polled

@@ -34,7 +34,7 @@ func running(t *testing.T, c *Member) *Member {
 }
 
 func create(t *testing.T, c *Member, key string) store.Coupon {
-	coupon, _, err := c.store.Create(t.Context(), issuance.Terms{Key: key, Name: "test", Total: 1, Access: issuance.AccessUser})
+	coupon, _, err := c.store.Create(t.Context(), issuance.Terms{Key: issuance.Text(key), Name: "test", Total: 1, Access: issuance.AccessUser})
 	require.NoError(t, err)
 	require.NoError(t, c.Announce(t.Context(), coupon.Revision))
 	return coupon
@@ -52,12 +52,12 @@ func TestAnAnnouncedCouponIsNeverCalledUnknown(t *testing.T) {
 	creator, peer, stalled := running(t, join(t, dsn)), running(t, join(t, dsn)), join(t, dsn)
 	for n := range 3 {
 		want := create(t, creator, fmt.Sprint("key-", n))
-		for _, ref := range []string{want.Key, fmt.Sprint(want.ID)} {
+		for _, ref := range []string{string(want.Key), fmt.Sprint(want.ID)} {
 			got, err := peer.Lookup(t.Context(), ref)
 			require.NoError(t, err)
 			assert.Equal(t, want.Coupon, got)
 		}
-		_, err := stalled.Lookup(t.Context(), want.Key)
+		_, err := stalled.Lookup(t.Context(), string(want.Key))
 		assert.Equal(t, issuance.Unavailable, issuance.CodeOf(err))
 	}
 	for _, ref := range []string{"other", "0", "99999999999999999999"} {

@@ -74,7 +74,7 @@ func (s *Service) Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64,
 			return terms, err
 		}
 		// The store checks the key too, but by then the gate's total may be lowered.
-		if owner, _ := s.Member.Lookup(ctx, terms.Key); owner != nil && owner.ID != from.ID {
+		if owner, _ := s.Member.Lookup(ctx, string(terms.Key)); owner != nil && owner.ID != from.ID {
 			return terms, store.ErrKeyTaken
 		}
 		return terms, nil

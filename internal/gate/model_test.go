@@ -97,7 +97,7 @@ func randomEdit(random *rand.Rand, c *issuance.Coupon) *issuance.Coupon {
 	next := *c
 	next.Version++
 	next.Terms = issuance.Terms{
-		Total: 1 + random.Int64N(50), Paused: random.IntN(6) == 0, ValidityDays: random.Int64N(3) * 7,
+		Total: 1 + random.Int64N(50), Paused: random.IntN(6) == 0, ValidityDays: issuance.Number(random.Int64N(3) * 7),
 		StartsAt: sometimes(-day, day), EndsAt: sometimes(-day, day, day), ValidUntil: sometimes(-day, 10*day, 100_000*day),
 	}
 	next.Archived = c.Archived || random.IntN(40) == 0

@@ -36,7 +36,7 @@ func newScript(name string) *redis.Script {
 func termFields(c *issuance.Coupon) []any {
 	return []any{
 		"version", c.Version, "total", c.Total, "starts_at", int64(c.StartsAt), "ends_at", int64(c.EndsAt),
-		"validity_days", c.ValidityDays, "valid_until", int64(c.ValidUntil),
+		"validity_days", int64(c.ValidityDays), "valid_until", int64(c.ValidUntil),
 		"paused", c.Paused, "archived", c.Archived, "hidden", c.Access == issuance.AccessBackend,
 	}
 }

@@ -47,10 +47,10 @@ func queryCoupons(ctx context.Context, db sqlx.QueryerContext, tail string, args
 		var days nullable[int64]
 		if err := rows.Scan(&c.ID, &c.UID, &key, &c.Name, &c.Total, &c.Issued, &c.Access,
 			(*moment)(&c.StartsAt), (*moment)(&c.EndsAt), &days, (*moment)(&c.ValidUntil), &c.Paused,
-			(*[]byte)(&c.Metadata), &c.Archived, &c.Freed, &c.Version, &c.Epoch, &c.LoadedEpoch, &c.Revision); err != nil {
+			&c.Metadata, &c.Archived, &c.Freed, &c.Version, &c.Epoch, &c.LoadedEpoch, &c.Revision); err != nil {
 			return nil, err
 		}
-		c.Key, c.ValidityDays = key.v, days.v
+		c.Key, c.ValidityDays = issuance.Text(key.v), issuance.Number(days.v)
 		coupons = append(coupons, c)
 	}
 	return coupons, rows.Err()
@@ -89,8 +89,8 @@ func (s *Store) Coupons(ctx context.Context, cursor issuance.Cursor) (issuance.P
 // termValues returns the terms in the order that the statements here list them.
 func termValues(t *issuance.Terms) []any {
 	return []any{
-		null(t.Key), t.Name, t.Total, string(t.Access), moment(t.StartsAt), moment(t.EndsAt),
-		null(t.ValidityDays), moment(t.ValidUntil), t.Paused, null(string(t.Metadata)),
+		t.Key, t.Name, t.Total, string(t.Access), moment(t.StartsAt), moment(t.EndsAt),
+		t.ValidityDays, moment(t.ValidUntil), t.Paused, null(string(t.Metadata)),
 	}
 }
 
@@ -116,7 +116,7 @@ func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, cre
 	if !s.isDuplicate(err) {
 		return c, true, err
 	}
-	if c, err = s.Find(ctx, terms.Key); err == nil && !c.Same(terms) {
+	if c, err = s.Find(ctx, string(terms.Key)); err == nil && !c.Same(terms) {
 		err = ErrKeyTaken
 	}
 	return c, false, err
@@ -166,7 +166,7 @@ func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.
 		case archive:
 			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionArchive})
 		case changes != nil:
-			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionEdit, Changes: changes})
+			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionEdit, Changes: issuance.Object(changes)})
 		}
 		return nil
 	})

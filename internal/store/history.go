@@ -10,7 +10,7 @@ import (
 
 func record(ctx context.Context, tx *sqlx.Tx, e issuance.Event) error {
 	_, err := tx.ExecContext(ctx, "INSERT INTO history (coupon_id, happened_at, action, user_id, order_id, reason, changes) VALUES (?, ?, ?, ?, ?, ?, ?)",
-		e.CouponID, now(), string(e.Action), null(e.UserID), null(e.OrderID), null(e.Reason), null(string(e.Changes)))
+		e.CouponID, now(), string(e.Action), e.UserID, e.OrderID, e.Reason, null(string(e.Changes)))
 	return err
 }
 
@@ -28,11 +28,11 @@ func (s *Store) History(ctx context.Context, couponID int64, user string, cursor
 	var events []issuance.Event
 	for rows.Next() {
 		e := issuance.Event{CouponID: couponID}
-		var user, order, reason nullable[string]
-		if err := rows.Scan(&e.ID, (*moment)(&e.At), &e.Action, &user, &order, &reason, (*[]byte)(&e.Changes)); err != nil {
+		var user, order, reason issuance.Text
+		if err := rows.Scan(&e.ID, (*moment)(&e.At), &e.Action, &user, &order, &reason, &e.Changes); err != nil {
 			return issuance.Page[issuance.Event]{}, err
 		}
-		e.UserID, e.OrderID, e.Reason = user.v, order.v, reason.v
+		e.UserID, e.OrderID, e.Reason = user, order, reason
 		events = append(events, e)
 	}
 	return page(events, cursor, func(e issuance.Event) int64 { return e.ID }), rows.Err()

@@ -28,7 +28,7 @@ func scanHoldings(ctx context.Context, db sqlx.QueryerContext, visit func(issuan
 	}
 	defer rows.Close()
 	var h issuance.Holding
-	var order nullable[string]
+	var order issuance.Text
 	columns := []any{
 		&h.CouponID, &h.Serial, &h.UserID, (*moment)(&h.IssuedAt), (*moment)(&h.ExpiresAt),
 		(*string)(&h.Status), &order, (*moment)(&h.RedeemedAt),
@@ -37,7 +37,7 @@ func scanHoldings(ctx context.Context, db sqlx.QueryerContext, visit func(issuan
 		if err := rows.Scan(columns...); err != nil {
 			return err
 		}
-		h.OrderID = order.v
+		h.OrderID = order
 		visit(h)
 	}
 	return rows.Err()

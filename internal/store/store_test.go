@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
 	"testing"
 
@@ -15,7 +14,7 @@ func TestTermsComeBackAsTheyWereWritten(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Store) {
 		terms := issuance.Terms{
 			Key: "새해", Name: "새해 🎉 '\\", Total: 5, Access: issuance.AccessPublic, StartsAt: 1_799_110_800_000,
-			EndsAt: 4_102_444_800_001, ValidityDays: 7, ValidUntil: 4_102_444_800_002, Paused: true, Metadata: json.RawMessage(`{"할인":20}`),
+			EndsAt: 4_102_444_800_001, ValidityDays: 7, ValidUntil: 4_102_444_800_002, Paused: true, Metadata: `{"할인":20}`,
 		}
 		c, created, err := s.Create(t.Context(), terms)
 		require.NoError(t, err)

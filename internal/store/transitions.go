@@ -15,7 +15,7 @@ type step func(tx *sqlx.Tx, h issuance.Holding) (next issuance.Holding, notewort
 // transition applies a step, and writes its event in the same transaction.
 func (s *Store) transition(ctx context.Context, event issuance.Event, apply step) (next issuance.Holding, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
-		h, err := holdingOf(ctx, tx, event.CouponID, event.UserID, s.forUpdate)
+		h, err := holdingOf(ctx, tx, event.CouponID, string(event.UserID), s.forUpdate)
 		if err != nil {
 			return err
 		}
@@ -24,7 +24,7 @@ func (s *Store) transition(ctx context.Context, event issuance.Event, apply step
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, "UPDATE issuances SET status = ?, order_id = ?, redeemed_at = ? WHERE coupon_id = ? AND serial = ?",
-			string(next.Status), null(next.OrderID), moment(next.RedeemedAt), next.CouponID, next.Serial); err != nil {
+			string(next.Status), next.OrderID, moment(next.RedeemedAt), next.CouponID, next.Serial); err != nil {
 			return err
 		}
 		return record(ctx, tx, event)
@@ -39,7 +39,7 @@ func wasReleased(ctx context.Context, tx *sqlx.Tx, h issuance.Holding, order str
 
 // Redeem spends a user's issuance on an order.
 func (s *Store) Redeem(ctx context.Context, couponID int64, user, order string) (issuance.Holding, error) {
-	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRedeem, UserID: user, OrderID: order}
+	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRedeem, UserID: issuance.Text(user), OrderID: issuance.Text(order)}
 	return s.transition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
 		released, err := wasReleased(ctx, tx, h, order)
 		if err == nil {
@@ -51,7 +51,7 @@ func (s *Store) Redeem(ctx context.Context, couponID int64, user, order string) 
 
 // Release undoes an order's redeem, and bars the order from redeeming later.
 func (s *Store) Release(ctx context.Context, couponID int64, user, order string) (issuance.Holding, error) {
-	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRelease, UserID: user, OrderID: order}
+	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRelease, UserID: issuance.Text(user), OrderID: issuance.Text(order)}
 	return s.transition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
 		released, err := wasReleased(ctx, tx, h, order)
 		if err == nil && !released {
@@ -63,7 +63,7 @@ func (s *Store) Release(ctx context.Context, couponID int64, user, order string)
 
 // Revoke takes an issuance from its user.
 func (s *Store) Revoke(ctx context.Context, couponID int64, user, reason string) (issuance.Holding, error) {
-	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRevoke, UserID: user, Reason: reason}
+	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRevoke, UserID: issuance.Text(user), Reason: issuance.Text(reason)}
 	return s.transition(ctx, event, func(_ *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
 		h, err := h.Revoke()
 		return h, false, err
