@@ -33,11 +33,15 @@ type Caller struct {
 // Unauthenticated is the code with which a credential is refused.
 const Unauthenticated issuance.Code = "UNAUTHENTICATED"
 
+const unknownCredential = "the credential is not a key or a valid token"
+
 var (
 	// ErrNoCredential refuses a request that needs one bearer credential and lacks it.
-	ErrNoCredential      = issuance.Refuse(Unauthenticated, "")
-	errUnknownCredential = issuance.Refuse(Unauthenticated, "the credential is not a key or a valid token")
+	ErrNoCredential      = refuse("")
+	errUnknownCredential = refuse(unknownCredential)
 )
+
+func refuse(detail string) error { return issuance.Refuse(Unauthenticated, detail) }
 
 // Authenticator identifies callers. It is safe for concurrent use.
 type Authenticator struct {
@@ -53,24 +57,24 @@ func New(ctx context.Context, cfg Config, log *slog.Logger) (*Authenticator, err
 		return nil, err
 	}
 	a := &Authenticator{keyless: cfg.NeedsNoKey(), adminKeys: cfg.AdminKeys, apiKeys: cfg.APIKeys}
+	var err error
 	switch {
 	case cfg.JWKSURL != "":
-		keys, err := newJWKS(ctx, cfg.JWKSURL, log)
+		a.jwks, err = newJWKS(ctx, cfg.JWKSURL, log)
 		if err != nil {
 			return nil, fmt.Errorf("--jwks-url: %w", err)
 		}
-		a.jwks = keys
-		a.tokens = &tokens{issuer: cfg.JWTIssuer, audience: cfg.JWTAudience, signer: keys}
+		a.tokens, err = newTokens(cfg, a.jwks)
 	case len(cfg.JWTSecrets) > 0:
-		a.tokens = &tokens{issuer: cfg.JWTIssuer, audience: cfg.JWTAudience, signer: newSecrets(cfg)}
+		a.tokens, err = newTokens(cfg, newSecrets(cfg))
 	}
-	return a, nil
+	return a, err
 }
 
 // Run keeps the keys of a JWKS URL fresh until ctx ends. Without a URL it returns at once.
 func (a *Authenticator) Run(ctx context.Context) error {
 	if a.jwks != nil {
-		a.jwks.Run(ctx)
+		a.jwks.run(ctx)
 	}
 	return nil
 }
@@ -99,7 +103,7 @@ func (a *Authenticator) Identify(header http.Header) (Caller, error) {
 	case a.tokens == nil:
 		return Caller{}, errUnknownCredential
 	}
-	subject, err := a.tokens.subject(credential)
+	subject, err := a.tokens.user(credential)
 	if err != nil {
 		return Caller{}, err
 	}

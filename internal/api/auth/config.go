@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -32,6 +33,8 @@ func (c Config) NeedsNoKey() bool {
 
 func (c Config) takesTokens() bool { return len(c.JWTSecrets) > 0 || c.JWKSURL != "" }
 
+func (c Config) secretAlg() string { return cmp.Or(c.JWTSecretAlg, "HS256") }
+
 // Check returns the first thing wrong with c, in one line that holds no secret.
 func (c Config) Check() error {
 	if err := c.checkKeys(); err != nil {
@@ -46,21 +49,21 @@ func (c Config) checkKeys() error {
 		return errors.New("--admin-key is required once any other credential is set; make one with: openssl rand -hex 24")
 	case len(c.AdminKeys) == 0 && !c.Keyless:
 		return errors.New("--admin-key is required, except in embedded mode on a loopback address; make one with: openssl rand -hex 24")
-	case slices.ContainsFunc(c.AdminKeys, unfitKey):
-		return unfitKeyError("--admin-key")
-	case slices.ContainsFunc(c.APIKeys, unfitKey):
-		return unfitKeyError("--api-key")
+	case slices.ContainsFunc(c.AdminKeys, invalidKey):
+		return invalidKeyError("--admin-key")
+	case slices.ContainsFunc(c.APIKeys, invalidKey):
+		return invalidKeyError("--api-key")
 	case slices.ContainsFunc(c.APIKeys, func(key string) bool { return slices.Contains(c.AdminKeys, key) }):
 		return errors.New("--api-key must differ from --admin-key, or every backend would be an operator")
 	}
 	return nil
 }
 
-func unfitKey(key string) bool {
+func invalidKey(key string) bool {
 	return len(key) < minKeyLength || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
-func unfitKeyError(flag string) error {
+func invalidKeyError(flag string) error {
 	return fmt.Errorf("%s must have at least %d characters, all printable ASCII and none a space", flag, minKeyLength)
 }
 
@@ -78,12 +81,13 @@ func (c Config) checkTokens() error {
 		return errors.New("--jwt-audience is required with --jwt-secret or --jwks-url")
 	case slices.ContainsFunc(c.JWTSecrets, func(secret string) bool { return len(secret) < minKeyLength }):
 		return fmt.Errorf("--jwt-secret must have at least %d characters", minKeyLength)
-	case secretHashes[c.secretAlg()] == nil:
+	case !slices.Contains([]string{"HS256", "HS384", "HS512"}, c.secretAlg()):
 		return errors.New("--jwt-secret-alg must be HS256, HS384 or HS512")
 	case c.JWKSURL == "":
 		return nil
 	}
-	if u, err := url.Parse(c.JWKSURL); err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
+	u, err := url.Parse(c.JWKSURL)
+	if err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
 		return errors.New("--jwks-url must be an https:// or http:// URL")
 	}
 	return nil

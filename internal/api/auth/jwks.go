@@ -2,192 +2,141 @@ package auth
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"net/http"
-	"net/url"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
 	"coupond/issuance"
 )
 
 const (
-	// jwksRefreshEvery is how long a withdrawn key may go on being trusted.
-	jwksRefreshEvery = time.Minute
-	jwksFetchTimeout = 5 * time.Second
-	maxJWKSBytes     = 1 << 20
-	// jwksWait is how long a token with an unknown key waits for a fetch. With
-	// [issuance.AnswerWithin] it stays inside a claim's three seconds.
-	jwksWait = 500 * time.Millisecond
-	// Anyone can make up a key ID, so the fetches that tokens cause are rationed.
-	jwksAskEvery = 2 * time.Second
-	jwksAskBurst = 3
-	// maxVerifiedTokens bounds the memory spent on skipping signature checks.
-	maxVerifiedTokens = 1 << 16
+	// refreshEvery is how long a withdrawn key may go on being trusted.
+	refreshEvery = time.Minute
+	// Anyone can make up a key ID, so the refreshes that tokens cause are limited.
+	earlyRefreshEvery = 2 * time.Second
+	earlyRefreshBurst = 3
 )
 
-var (
-	errUnknownKey  = issuance.Refuse(Unauthenticated, "no published key has the token's kid and alg")
-	errKeysUnknown = issuance.Refuse(issuance.Unavailable, "the token's signing key could not be fetched")
-)
+var errIssuerDown = issuance.Refuse(issuance.Unavailable, "the token's signing key could not be fetched")
 
 // jwks verifies tokens against the keys that their issuer publishes.
+//
+// It does not use the HTTP storage of jwkset and keyfunc. That takes any JSON object
+// for an empty key set, rejects a whole set over one bad key, and cannot tell an
+// unknown key from an issuer that is down.
 type jwks struct {
-	url    string
-	log    *slog.Logger
-	client *http.Client
+	url string
+	log *slog.Logger
 
-	current atomic.Pointer[keySet]
-	wanted  chan struct{}
-	ration  *rate.Limiter
-	// verified maps a token's hash to the key that signed it. Claims are checked
-	// on every request, so an entry never outlasts exp.
-	verified *lru.Cache[[sha256.Size]byte, *publicKey]
+	current        atomic.Pointer[snapshot]
+	wake           chan struct{}
+	earlyRefreshes *rate.Limiter
 }
 
-// keySet is the result of one fetch.
-type keySet struct {
-	keys []*publicKey
-	// stale says that the fetch failed, and that the keys are from an earlier one.
+// snapshot is the keys between one refresh and the next.
+type snapshot struct {
+	keys       publicKeys
+	generation int
+	// stale says that the refresh failed, so the keys are from an earlier one.
 	stale bool
-	// awaited says that the next fetch has been asked for, and replaced that it has ended.
-	awaited  atomic.Bool
+	// refreshing says that a token has asked for the next refresh.
+	refreshing atomic.Bool
+	// replaced is closed when the next refresh has ended.
 	replaced chan struct{}
 }
 
-func newJWKS(ctx context.Context, address string, log *slog.Logger) (*jwks, error) {
-	verified, err := lru.New[[sha256.Size]byte, *publicKey](maxVerifiedTokens)
-	if err != nil {
-		return nil, err
-	}
-	j := &jwks{
-		url: address, log: log, client: &http.Client{Timeout: jwksFetchTimeout}, verified: verified,
-		wanted: make(chan struct{}, 1), ration: rate.NewLimiter(rate.Every(jwksAskEvery), jwksAskBurst),
-	}
-	keys, err := j.fetch(ctx, nil)
+func newJWKS(ctx context.Context, url string, log *slog.Logger) (*jwks, error) {
+	keys, err := fetchKeys(ctx, url)
 	if err != nil {
 		return nil, err
 	}
 	if len(keys) == 0 {
 		return nil, errors.New("the key set has no RSA, EC or Ed25519 key for signatures")
 	}
-	j.current.Store(&keySet{keys: keys, replaced: make(chan struct{})})
+	j := &jwks{
+		url: url, log: log, wake: make(chan struct{}, 1),
+		earlyRefreshes: rate.NewLimiter(rate.Every(earlyRefreshEvery), earlyRefreshBurst),
+	}
+	j.current.Store(&snapshot{keys: keys, replaced: make(chan struct{})})
 	return j, nil
 }
 
-// Run keeps the keys fresh until ctx ends. While the issuer is down, the last keys stay.
-func (j *jwks) Run(ctx context.Context) {
-	ticker := time.NewTicker(jwksRefreshEvery)
+// run keeps the keys fresh until ctx ends.
+func (j *jwks) run(ctx context.Context) {
+	ticker := time.NewTicker(refreshEvery)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
-		case <-j.wanted:
+		case <-j.wake:
 		case <-ctx.Done():
 			return
 		}
-		old := j.current.Load()
-		keys, err := j.fetch(ctx, old.keys)
-		if err != nil {
-			keys = old.keys
-			j.log.Warn("cannot refresh the keys of --jwks-url", "error", err)
-		}
-		j.current.Store(&keySet{keys: keys, stale: err != nil, replaced: make(chan struct{})})
-		close(old.replaced)
+		j.refresh(ctx)
 	}
 }
 
-func (j *jwks) fetch(ctx context.Context, known []*publicKey) ([]*publicKey, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, j.url, nil)
+// refresh replaces the snapshot. While the issuer is down, the last keys stay.
+func (j *jwks) refresh(ctx context.Context) {
+	old := j.current.Load()
+	keys, err := fetchKeys(ctx, j.url)
 	if err != nil {
-		return nil, withoutURL(err)
+		j.log.Warn("cannot refresh the keys of --jwks-url", "error", err)
+		keys = old.keys
 	}
-	request.Close = true
-	response, err := j.client.Do(request)
+	next := &snapshot{keys: keys, generation: old.generation, stale: err != nil, replaced: make(chan struct{})}
+	if !keys.containAll(old.keys) {
+		next.generation++
+	}
+	j.current.Store(next)
+	close(old.replaced)
+}
+
+func (j *jwks) generation() int { return j.current.Load().generation }
+
+func (j *jwks) verify(token string) (claims, error) {
+	tried := j.current.Load()
+	found, err := parse(token, tried.keys.find)
+	if !errors.Is(err, errUnknownKey) && !errors.Is(err, errNoKeyFits) {
+		return found, err
+	}
+	newest, err := j.refreshEarly(tried)
 	if err != nil {
-		return nil, withoutURL(err)
+		return claims{}, err
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered with status %d", response.StatusCode)
-	}
-	document, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxJWKSBytes))
-	if err != nil {
-		return nil, fmt.Errorf("reading a key set of at most %d bytes: %w", maxJWKSBytes, err)
-	}
-	return parseKeys(document, known)
+	return parse(token, newest.find)
 }
 
-// withoutURL drops the address from an error, since its query may hold a secret.
-func withoutURL(err error) error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return wrapper.Err
+// refreshEarly returns the newest keys that can be had within [issuance.KeyWait].
+// Requests that arrive together share one refresh.
+func (j *jwks) refreshEarly(tried *snapshot) (publicKeys, error) {
+	if !tried.refreshing.Load() && j.earlyRefreshes.Allow() {
+		j.askForRefresh(tried)
 	}
-	return err
-}
-
-func (j *jwks) verify(t *token) error {
-	set, digest := j.current.Load(), sha256.Sum256(t.text)
-	if key, ok := j.verified.Get(digest); ok && slices.Contains(set.keys, key) {
-		return nil
-	}
-	if !t.decode(t.signature) {
-		return errUnknownCredential
-	}
-	key, err := set.signerOf(t)
-	// Without a kid, a bad signature is the only sign of a new key.
-	if errors.Is(err, errUnknownKey) || (err != nil && t.header.Kid == "") {
-		if set = j.after(set); set == nil {
-			return errKeysUnknown
-		}
-		key, err = set.signerOf(t)
-	}
-	if err == nil {
-		j.verified.Add(digest, key)
-	}
-	return err
-}
-
-// after returns the newest keys that can be had soon, or nil if the issuer is not answering.
-func (j *jwks) after(set *keySet) *keySet {
-	if !set.awaited.Load() && j.ration.Allow() && set.awaited.CompareAndSwap(false, true) {
+	if tried.refreshing.Load() {
 		select {
-		case j.wanted <- struct{}{}:
-		default:
+		case <-tried.replaced:
+		case <-time.After(issuance.KeyWait):
+			return nil, errIssuerDown
 		}
 	}
-	if set.awaited.Load() {
-		select {
-		case <-set.replaced:
-		case <-time.After(jwksWait):
-			return nil
-		}
+	newest := j.current.Load()
+	if newest.stale {
+		return nil, errIssuerDown
 	}
-	if set = j.current.Load(); set.stale {
-		return nil
-	}
-	return set
+	return newest.keys, nil
 }
 
-// signerOf returns the key that signed t, whose signature has been decoded.
-func (s *keySet) signerOf(t *token) (*publicKey, error) {
-	err := errUnknownKey
-	for _, key := range s.keys {
-		if key.method.Alg() != t.header.Alg || (t.header.Kid != "" && t.header.Kid != key.id) {
-			continue
-		}
-		if key.method.Verify(string(t.signed), t.decoded, key.key) == nil {
-			return key, nil
-		}
-		err = errUnknownCredential
+func (j *jwks) askForRefresh(tried *snapshot) {
+	alreadyAsked := tried.refreshing.Swap(true)
+	if alreadyAsked {
+		return
 	}
-	return nil, err
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
 }

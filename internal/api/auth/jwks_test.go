@@ -30,6 +30,7 @@ import (
 // login publishes a key set, as a shop's login service does.
 type login struct {
 	cfg      auth.Config
+	server   *httptest.Server
 	document atomic.Pointer[string] // nil answers 500
 	frozen   atomic.Bool
 	fetches  atomic.Int64
@@ -38,7 +39,7 @@ type login struct {
 func newLogin(t testing.TB, keys ...string) *login {
 	l := &login{cfg: keyed()}
 	l.publish(keys...)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	l.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		l.fetches.Add(1)
 		switch document := l.document.Load(); {
 		case l.frozen.Load():
@@ -49,8 +50,8 @@ func newLogin(t testing.TB, keys ...string) *login {
 			_, _ = io.WriteString(w, *document)
 		}
 	}))
-	t.Cleanup(server.Close)
-	l.cfg.JWTSecrets, l.cfg.JWKSURL = nil, server.URL+"/keys?token=hush"
+	t.Cleanup(l.server.Close)
+	l.cfg.JWTSecrets, l.cfg.JWKSURL = nil, l.server.URL+"/keys?token=hush"
 	return l
 }
 
@@ -167,6 +168,16 @@ func TestKnownKeysWorkWhileTheIssuerIsDown(t *testing.T) {
 		s.refuses(sign(t, jwt.SigningMethodES256, key, "new", claimsOf("bob")), issuance.Unavailable)
 		s.accepts(sign(t, jwt.SigningMethodES256, key, "k", claimsOf("bob")), "bob")
 	}
+}
+
+func TestAFailedRefreshIsLoggedWithoutTheURLsSecret(t *testing.T) {
+	key := ecKey(t)
+	l := newLogin(t, jwk(t, "k", "", key))
+	s := start(t, l.cfg)
+	l.server.Close()
+	s.refuses(sign(t, jwt.SigningMethodES256, key, "new", claimsOf("bob")), issuance.Unavailable)
+	require.Eventually(t, func() bool { return strings.Contains(s.logged(), "--jwks-url") }, time.Minute, 10*time.Millisecond)
+	assert.NotContains(t, s.logged(), "hush")
 }
 
 func TestStartUpNeedsAUsableKeySet(t *testing.T) {

@@ -18,32 +18,51 @@ const minRSABits = 2048
 
 // publicKey is a published key with the one algorithm that it may be used with.
 type publicKey struct {
-	id     string
-	method jwt.SigningMethod
-	key    crypto.PublicKey
-	source string
+	id, alg string
+	key     crypto.PublicKey
+	source  string // the JWK as published
 }
 
-// parseKeys returns the signing keys of a JWK set, and skips the rest. Known keys
-// keep their identity, so that the tokens verified under them stay verified.
-func parseKeys(document []byte, known []*publicKey) ([]*publicKey, error) {
+type publicKeys []*publicKey
+
+// find is a [keyFinder]. A token without a kid is tried against every key of its algorithm.
+func (keys publicKeys) find(alg, kid string) []jwt.VerificationKey {
+	var found []jwt.VerificationKey
+	for _, key := range keys {
+		if key.alg == alg && (kid == "" || kid == key.id) {
+			found = append(found, key.key)
+		}
+	}
+	return found
+}
+
+func (keys publicKeys) containAll(others publicKeys) bool {
+	for _, other := range others {
+		if !slices.ContainsFunc(keys, func(key *publicKey) bool { return key.source == other.source }) {
+			return false
+		}
+	}
+	return true
+}
+
+// parseKeys returns the signing keys of a JWK set, and skips the rest.
+func parseKeys(document []byte) (publicKeys, error) {
 	var set struct {
 		Keys []json.RawMessage `json:"keys"`
 	}
 	if json.Unmarshal(document, &set) != nil || set.Keys == nil {
 		return nil, errors.New(`the answer is not a key set, {"keys": […]}; for OpenID Connect give the jwks_uri`)
 	}
-	var keys []*publicKey
+	var keys publicKeys
 	for _, source := range set.Keys {
-		if i := slices.IndexFunc(known, func(k *publicKey) bool { return k.source == string(source) }); i >= 0 {
-			keys = append(keys, known[i])
-		} else if key := parseKey(source); key != nil {
+		if key := parseKey(source); key != nil {
 			keys = append(keys, key)
 		}
 	}
 	return keys, nil
 }
 
+// parseKey returns nil for a key that is broken, weak or not for signatures.
 func parseKey(source []byte) *publicKey {
 	var fields jwkset.JWKMarshal
 	if json.Unmarshal(source, &fields) != nil || (fields.USE != "" && fields.USE != jwkset.UseSig) {
@@ -64,7 +83,7 @@ func parseKey(source []byte) *publicKey {
 	if !slices.Contains(algs, alg) {
 		return nil
 	}
-	return &publicKey{id: fields.KID, method: jwt.GetSigningMethod(alg), key: parsed.Key(), source: string(source)}
+	return &publicKey{id: fields.KID, alg: alg, key: parsed.Key(), source: string(source)}
 }
 
 // algorithmsOf lists what a key may declare, with the default first. No HMAC is

@@ -23,6 +23,7 @@ func TestATokensClaimsAreChecked(t *testing.T) {
 	}{
 		{jwt.MapClaims{"aud": []string{"other", audience}, "roles": []string{"x"}}, ""},
 		{jwt.MapClaims{"exp": float64(at) + 600.5, "nbf": at + 30}, ""},
+		{jwt.MapClaims{"jti": 7, "iat": "today"}, ""},
 		{jwt.MapClaims{"exp": at - 1}, "expired"},
 		{jwt.MapClaims{"exp": nil}, "exp"},
 		{jwt.MapClaims{"exp": "9999999999"}, "exp"},
@@ -76,7 +77,8 @@ func TestOnlyTheSecretAndItsAlgorithmSign(t *testing.T) {
 		sign(t, jwt.SigningMethodHS512, []byte(secret), "", claimsOf("bob")),
 		sign(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "", claimsOf("bob")),
 		signRaw(t, `{"alg":"none"}`, claims), signRaw(t, `{}`, claims), signRaw(t, ``, claims),
-		signRaw(t, `{"alg":"HS256","crit":["b64"]}`, claims),
+		signRaw(t, `{"alg":"HS256","crit":["b64"]}`, claims), signRaw(t, `{"alg":"HS256","kid":7}`, claims),
+		signRaw(t, `null`, claims), signRaw(t, `{"alg":"HS256"}`, `null`), signRaw(t, `{"alg":"HS256"}`, claims+`{}`),
 	} {
 		s.refuses(token, auth.Unauthenticated)
 	}

@@ -1,0 +1,45 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+const maxKeySetBytes = 1 << 20
+
+var issuerClient = &http.Client{Timeout: 5 * time.Second}
+
+// fetchKeys downloads a JWK set. Its errors never hold the address.
+func fetchKeys(ctx context.Context, address string) (publicKeys, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	request.Close = true
+	response, err := issuerClient.Do(request)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the server answered with status %d", response.StatusCode)
+	}
+	document, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxKeySetBytes))
+	if err != nil {
+		return nil, fmt.Errorf("reading a key set of at most %d bytes: %w", maxKeySetBytes, err)
+	}
+	return parseKeys(document)
+}
+
+// withoutURL drops the address from an error, since its query may hold a secret.
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
