@@ -103,12 +103,6 @@ func withoutValues(err error) error {
 	return errors.New("an argument is neither a command nor the value of a flag; see --help")
 }
 
-type rehearseCmd struct {
-	rehearse.Options `embed:""`
-}
-
-func (c *rehearseCmd) Run(e *env) error { return rehearse.Run(e.ctx, c.Options, e.stdout) }
-
 type versionCmd struct{}
 
 func (versionCmd) Run(e *env) error {

@@ -2,25 +2,28 @@ package rehearse
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"coupond/internal/client"
-	"coupond/internal/load"
 )
+
+// userID scatters the users' IDs as real ones are, because ascending IDs would make
+// every index in the store look cheaper than it is. An odd factor keeps them distinct.
+func userID(user int64) string {
+	return fmt.Sprintf("rehearsal-%016x", uint64(user)*0x9e3779b97f4a7c15)
+}
 
 // answers is what the users were told.
 type answers struct {
 	stock   int64
-	users   load.Users
-	told    []told // by user
+	byUser  []told
 	winners int64
-	// changed counts answers that showed a holder another serial, or a second win.
-	changed int64
-	soldOut bool
+	// secondIssuances counts answers that showed a holder another serial, or a second win.
+	secondIssuances int64
+	soldOut         bool
 }
 
+// told is what one user was told.
 type told struct {
 	serial int64 // zero until an issuance is shown
 	won    bool  // got a 200
@@ -28,55 +31,35 @@ type told struct {
 	unsure bool
 }
 
-// tookNothing are the refusals that promise so.
+// tookNothing lists the refusals which promise that no issuance was made.
 var tookNothing = []string{"SOLD_OUT", "QUEUE_FULL", "RECOVERING", "UNAVAILABLE", "RATE_LIMITED", "NOT_STARTED", "ENDED", "PAUSED"}
 
-func newAnswers(stock int64, users load.Users) *answers {
-	return &answers{stock: stock, users: users, told: make([]told, users.Count)}
+func newAnswers(stock, users int64) *answers {
+	return &answers{stock: stock, byUser: make([]told, users)}
 }
 
-func (a *answers) record(reply load.Reply) {
-	user := &a.told[reply.Request%a.users.Count]
-	if slices.Contains(tookNothing, reply.Outcome) {
-		a.soldOut = a.soldOut || reply.Outcome == "SOLD_OUT"
+// record takes the zero answer for a claim that got none.
+func (a *answers) record(n int64, answer client.Answer) {
+	if answer.Code == "SOLD_OUT" {
+		a.soldOut = true
+	}
+	if slices.Contains(tookNothing, answer.Code) {
 		return
 	}
-	serial, won := reply.Serial(), reply.Outcome == load.OK
-	switch {
-	case serial == 0:
+	user := &a.byUser[n]
+	if answer.Issuance == nil || answer.Issuance.Serial == 0 {
 		user.unsure = true
 		return
+	}
+	serial, won := answer.Issuance.Serial, answer.Code == client.Issued
+	switch {
 	case user.serial == 0:
 		user.serial = serial
 		a.winners++
 	case user.serial != serial || (won && user.won):
-		a.changed++
+		a.secondIssuances++
 	}
 	user.won = user.won || won
-}
-
-// A fault is one way in which answers and rows can disagree.
-type fault string
-
-const (
-	// The first two also describe rows that are still on their way.
-	unstored fault = "winners without a row"
-	stranded fault = "units never stored, though the coupon sold out"
-
-	oversold    fault = "issuances beyond the stock"
-	twice       fault = "second issuances to one user"
-	otherSerial fault = "rows with another serial than was shown"
-	sharedRow   fault = "rows that share a serial"
-	unearned    fault = "rows of users who did not win"
-)
-
-// faults counts the faults that were found.
-type faults map[fault]int64
-
-func (f faults) add(kind fault, count int64) {
-	if count > 0 {
-		f[kind] += count
-	}
 }
 
 func (a *answers) compare(rows []client.Issuance) faults {
@@ -85,21 +68,21 @@ func (a *answers) compare(rows []client.Issuance) faults {
 	for _, row := range rows {
 		stored[row.UserID], serials[row.Serial] = row.Serial, true
 	}
-	found.add(twice, a.changed+int64(len(rows)-len(stored)))
+	found.add(twice, a.secondIssuances+int64(len(rows)-len(stored)))
 	found.add(sharedRow, int64(len(rows)-len(serials)))
 	found.add(oversold, max(a.winners, int64(len(rows)))-a.stock)
 	if a.soldOut {
 		found.add(stranded, a.stock-int64(len(rows)))
 	}
-	for n, user := range a.told {
+	for n, user := range a.byUser {
 		if user.serial == 0 && !user.unsure {
 			continue
 		}
-		id := a.users.ID(int64(n))
+		id := userID(int64(n))
 		serial, ok := stored[id]
 		delete(stored, id)
 		switch {
-		case user.serial == 0:
+		case user.serial == 0: // unsure, so a row is as right as none
 		case !ok:
 			found.add(unstored, 1)
 		case serial != user.serial:
@@ -108,25 +91,4 @@ func (a *answers) compare(rows []client.Issuance) faults {
 	}
 	found.add(unearned, int64(len(stored)))
 	return found
-}
-
-// mayHeal reports whether there are faults, and more rows could end them all.
-func (f faults) mayHeal() bool {
-	for kind := range f {
-		if kind != unstored && kind != stranded {
-			return false
-		}
-	}
-	return len(f) > 0
-}
-
-func (f faults) err() error {
-	if len(f) == 0 {
-		return nil
-	}
-	var parts []string
-	for _, kind := range slices.Sorted(maps.Keys(f)) {
-		parts = append(parts, fmt.Sprintf("%s: %d", kind, f[kind]))
-	}
-	return fmt.Errorf("%w (%s)", ErrMismatch, strings.Join(parts, "; "))
 }

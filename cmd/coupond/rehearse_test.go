@@ -1,4 +1,4 @@
-package rehearse_test
+package main
 
 import (
 	"context"
@@ -30,7 +30,9 @@ type shop struct {
 	// onWin runs after a win is recorded and before it is answered.
 	onWin        func(serial int64)
 	busyArchives int
-	audit        client.Report
+	// intercept, if set, answers every claim, as a proxy might.
+	intercept http.HandlerFunc
+	audit     client.Report
 
 	mu       sync.Mutex
 	policy   client.Policy
@@ -50,6 +52,10 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewDecoder(r.Body).Decode(&s.policy)
 		fmt.Fprint(w, `{"id":7}`)
 	case "/coupons/7/issue":
+		if s.intercept != nil {
+			s.intercept(w, r)
+			return
+		}
 		s.claim(w, r.Header.Get("X-User-Id"))
 	case "/coupons/7/issuances":
 		rows := slices.Clone(s.won)
@@ -60,7 +66,8 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/coupons/7/audit":
 		_ = json.NewEncoder(w).Encode(s.audit)
 	case "/coupons/7/archive":
-		if s.busyArchives--; s.busyArchives >= 0 {
+		if s.busyArchives > 0 {
+			s.busyArchives--
 			http.Error(w, `{"code":"RECOVERING"}`, http.StatusServiceUnavailable)
 			return
 		}
@@ -102,14 +109,16 @@ func (s *shop) rehearse(ctx context.Context, t *testing.T, more ...string) (stri
 	server := httptest.NewServer(s)
 	defer server.Close()
 	var out strings.Builder
-	err := rehearse.Run(ctx, options(t, server.URL, more...), &out)
+	command := rehearseCmd{options(t, server.URL, more...)}
+	err := command.Run(&env{ctx: ctx, stdout: &out})
 	return out.String(), err
 }
 
 func TestARehearsalWaitsForLateRowsAndABusyArchive(t *testing.T) {
 	reads := 0
 	s := &shop{stock: stock, busyArchives: 1, list: func(rows []client.Issuance) []client.Issuance {
-		if reads++; reads == 1 {
+		reads++
+		if reads == 1 {
 			return rows[:3]
 		}
 		return rows
@@ -160,6 +169,26 @@ func TestAWinWhoseAnswerWasLostIsNoMismatch(t *testing.T) {
 	assert.Contains(t, out, "Winners: 9. Stored rows: 10")
 }
 
+func TestAProxysAnswerIsNamedByItsStatus(t *testing.T) {
+	s := &shop{intercept: func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"code":"BAD\u001b[2JGATEWAY"}`, http.StatusBadGateway)
+	}}
+	out, err := s.rehearse(t.Context(), t)
+	require.ErrorContains(t, err, "no claim won")
+	assert.Regexp(t, `\sHTTP_502 +\d+ `, out)
+	assert.NotContains(t, out, "GATEWAY")
+}
+
+func TestAURLWithAPasswordIsRefusedAndNotShown(t *testing.T) {
+	server := httptest.NewServer(&shop{})
+	defer server.Close()
+	url := strings.Replace(server.URL, "//", "//me:secret@", 1)
+	var stderr strings.Builder
+	assert.Equal(t, exitTrouble, run(t.Context(), []string{"rehearse", url}, t.Output(), &stderr))
+	assert.Contains(t, stderr.String(), "the URL must look like")
+	assert.NotContains(t, stderr.String(), "secret")
+}
+
 func TestAnInterruptedRehearsalStillArchives(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
@@ -185,7 +214,7 @@ func TestAWrongKeyIsNamedAndNotShown(t *testing.T) {
 	defer server.Close()
 	o := options(t, server.URL)
 	o.AdminKey = []string{"a-secret"}
-	err := rehearse.Run(t.Context(), o, t.Output())
+	err := (&rehearseCmd{o}).Run(&env{ctx: t.Context(), stdout: t.Output()})
 	require.ErrorContains(t, err, "--admin-key")
 	assert.NotContains(t, err.Error(), "a-secret")
 }
