@@ -11,7 +11,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"coupond/internal/client"
-	"coupond/internal/load"
+	"coupond/test/load"
 	"coupond/test/testbed"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"coupond/internal/load"
 	"coupond/test/bench/baseline"
+	"coupond/test/load"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"coupond/internal/client"
-	"coupond/internal/load"
 	"coupond/test/bench/baseline"
+	"coupond/test/load"
 	"coupond/test/testbed"
 )
 

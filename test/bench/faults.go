@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"coupond/internal/load"
+	"coupond/test/load"
 )
 
 const (

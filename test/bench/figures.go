@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"coupond/internal/load"
+	"coupond/test/load"
 )
 
 // The refusals that the benchmarks expect.

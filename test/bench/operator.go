@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"coupond/internal/client"
-	"coupond/internal/load"
 	"coupond/test/bench/baseline"
+	"coupond/test/load"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"coupond/internal/client"
-	"coupond/internal/load"
+	"coupond/test/load"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"coupond/internal/load"
 	"coupond/internal/pace"
+	"coupond/test/load"
 	"coupond/test/testbed"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"coupond/internal/client"
-	"coupond/internal/load"
 	"coupond/internal/pace"
+	"coupond/test/load"
 )
 
 const (

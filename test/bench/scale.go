@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"coupond/internal/load"
 	"coupond/internal/pace"
 	"coupond/test/bench/baseline"
+	"coupond/test/load"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"coupond/internal/client"
-	"coupond/internal/load"
+	"coupond/test/load"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/load"
 	"coupond/test/bench/baseline"
+	"coupond/test/load"
 )
 
 func TestASummaryTakesMediansButNeverHidesABrokenPromise(t *testing.T) {

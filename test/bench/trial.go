@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"coupond/internal/load"
+	"coupond/test/load"
 )
 
 // The workloads.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"coupond/internal/load"
+	"coupond/test/load"
 )
 
 // win is an issuance as a client was shown it, or as a row has it.

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/load"
+	"coupond/test/load"
 )
 
 // planFor returns a plan of claims against server, which it closes with the test.
