@@ -179,16 +179,6 @@ func TestAProxysAnswerIsNamedByItsStatus(t *testing.T) {
 	assert.NotContains(t, out, "GATEWAY")
 }
 
-func TestAURLWithAPasswordIsRefusedAndNotShown(t *testing.T) {
-	server := httptest.NewServer(&shop{})
-	defer server.Close()
-	url := strings.Replace(server.URL, "//", "//me:secret@", 1)
-	var stderr strings.Builder
-	assert.Equal(t, exitTrouble, run(t.Context(), []string{"rehearse", url}, t.Output(), &stderr))
-	assert.Contains(t, stderr.String(), "the URL must look like")
-	assert.NotContains(t, stderr.String(), "secret")
-}
-
 func TestAnInterruptedRehearsalStillArchives(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
@@ -217,4 +207,22 @@ func TestAWrongKeyIsNamedAndNotShown(t *testing.T) {
 	err := (&rehearseCmd{o}).Run(&env{ctx: t.Context(), stdout: t.Output()})
 	require.ErrorContains(t, err, "--admin-key")
 	assert.NotContains(t, err.Error(), "a-secret")
+}
+
+func TestABadURLOrKeyIsRefusedAndNotShown(t *testing.T) {
+	server := httptest.NewServer(&shop{})
+	defer server.Close()
+	address := server.Listener.Addr().String()
+	for args, want := range map[string]string{
+		address:                               "the URL must look like",
+		"ftp://" + address:                    "the URL must look like",
+		"http://me:secret@" + address:         "the URL must look like",
+		server.URL + "?key=secret":            "the URL must look like",
+		server.URL + " --admin-key=a\nsecret": "line break",
+	} {
+		var stderr strings.Builder
+		assert.Equal(t, exitTrouble, run(t.Context(), strings.Split("rehearse "+args, " "), t.Output(), &stderr))
+		assert.Contains(t, stderr.String(), want)
+		assert.NotContains(t, stderr.String(), "secret")
+	}
 }

@@ -3,7 +3,6 @@ package load
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"net"
 	"time"
 )
@@ -39,11 +38,7 @@ func newConn(target Target, timeout time.Duration) *conn {
 
 func (c *conn) dial(ctx context.Context) error {
 	dialer := &net.Dialer{Timeout: c.timeout}
-	dial := dialer.DialContext
-	if c.target.TLS != nil {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: c.target.TLS}).DialContext
-	}
-	socket, err := dial(ctx, "tcp", c.target.address)
+	socket, err := dialer.DialContext(ctx, "tcp", c.target.address)
 	if err != nil {
 		return err
 	}

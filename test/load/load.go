@@ -1,4 +1,4 @@
-// Package load generates HTTP load for benchmarks and rehearsals. It often shares
+// Package load generates HTTP load for the benchmarks. It often shares
 // its cores with the server under test, so it speaks HTTP/1.1 over raw keep-alive
 // connections and allocates nothing for a request.
 package load

@@ -3,7 +3,6 @@ package load_test
 import (
 	"bytes"
 	"context"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,12 +23,8 @@ import (
 func planFor(t *testing.T, server *httptest.Server) load.Plan {
 	t.Helper()
 	t.Cleanup(server.Close)
-	target, err := load.NewTarget(server.URL+"/shop/", "the-key")
+	target, err := load.NewTarget(server.URL, "the-key")
 	require.NoError(t, err)
-	if target.TLS != nil {
-		target.TLS.RootCAs = x509.NewCertPool()
-		target.TLS.RootCAs.AddCert(server.Certificate())
-	}
 	return load.Plan{Target: target, Shape: target.Claims(load.Users{}, 7), Connections: 1, Duration: time.Minute}
 }
 
@@ -50,34 +45,30 @@ func counts(t *testing.T, plan load.Plan) map[string]int64 {
 }
 
 func TestWinnersAreThoseTheServerChose(t *testing.T) {
-	for scheme, start := range map[string]func(http.Handler) *httptest.Server{"http": httptest.NewServer, "https": httptest.NewTLSServer} {
-		t.Run(scheme, func(t *testing.T) {
-			var mu sync.Mutex
-			chosen, seen := map[string]int64{}, map[string]int64{}
-			plan := planFor(t, start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				assert.Equal(t, "POST /shop/coupons/7/issue", r.Method+" "+r.URL.Path)
-				assert.Equal(t, "Bearer the-key", r.Header.Get("Authorization"))
-				mu.Lock()
-				defer mu.Unlock()
-				if len(chosen) == 30 {
-					http.Error(w, `{"code": "SOLD_OUT"}`, http.StatusConflict)
-					return
-				}
-				chosen[r.Header.Get("X-User-Id")] = int64(len(chosen) + 1)
-				fmt.Fprintf(w, `{"serial":%d}`, len(chosen))
-			})))
-			plan.Connections, plan.Requests = 8, 200
-			plan.Observe = func(r load.Reply) {
-				if r.Outcome == load.OK {
-					seen[load.Users{}.ID(r.Request)] = r.Serial()
-				}
-			}
-			assert.Equal(t, map[string]int64{load.OK: 30, "SOLD_OUT": 170}, counts(t, plan))
-			mu.Lock()
-			defer mu.Unlock()
-			assert.Equal(t, chosen, seen)
-		})
+	var mu sync.Mutex
+	chosen, seen := map[string]int64{}, map[string]int64{}
+	plan := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "POST /coupons/7/issue", r.Method+" "+r.URL.Path)
+		assert.Equal(t, "Bearer the-key", r.Header.Get("Authorization"))
+		mu.Lock()
+		defer mu.Unlock()
+		if len(chosen) == 30 {
+			http.Error(w, `{"code": "SOLD_OUT"}`, http.StatusConflict)
+			return
+		}
+		chosen[r.Header.Get("X-User-Id")] = int64(len(chosen) + 1)
+		fmt.Fprintf(w, `{"serial":%d}`, len(chosen))
+	})
+	plan.Connections, plan.Requests = 8, 200
+	plan.Observe = func(r load.Reply) {
+		if r.Outcome == load.OK {
+			seen[load.Users{}.ID(r.Request)] = r.Serial()
+		}
 	}
+	assert.Equal(t, map[string]int64{load.OK: 30, "SOLD_OUT": 170}, counts(t, plan))
+	mu.Lock()
+	defer mu.Unlock()
+	assert.Equal(t, chosen, seen)
 }
 
 func TestAFailedRequestIsCountedAndNeverSentAgain(t *testing.T) {
@@ -142,19 +133,12 @@ func TestAnOpenLoopNeverSendsEarlyAndReportsWhatItDidNotSend(t *testing.T) {
 	assert.EqualValues(t, 6000-11, result.Unsent)
 }
 
-func TestBadPlansAndTargetsAreRefused(t *testing.T) {
+func TestBadPlansAreRefused(t *testing.T) {
 	plan := serve(t, func(http.ResponseWriter, *http.Request) {})
 	plan.Duration = 0
 	_, err := load.Run(t.Context(), plan)
 	require.ErrorContains(t, err, "duration")
 
-	for _, url := range []string{"", "localhost:8080", "ftp://host", "http://", "http://me:secret@host", "http://host/?secret"} {
-		_, err := load.NewTarget(url, "")
-		require.Error(t, err, url)
-		assert.NotContains(t, err.Error(), "secret")
-	}
-	_, err = load.NewTarget("http://host", "key\n")
-	require.ErrorContains(t, err, "line break")
 }
 
 func TestUserIDsAreDistinctAndScattered(t *testing.T) {

@@ -2,45 +2,25 @@ package load
 
 import (
 	"cmp"
-	"crypto/tls"
-	"errors"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"coupond/internal/client"
 )
 
 // Target is a server and the credential to present to it.
 type Target struct {
-	// TLS is nil for http. For https, a caller may add its own roots.
-	TLS *tls.Config
-
-	address, host, prefix, credential string
+	address, credential string
 }
 
-// NewTarget parses an http or https URL, which may end in a path prefix.
+// NewTarget parses a URL of the form http://host:port.
 func NewTarget(rawURL, credential string) (Target, error) {
 	u, err := url.Parse(rawURL)
-	// The URL is not quoted back, because it may hold a password.
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" ||
-		u.User != nil || strings.ContainsAny(rawURL, "?#") {
-		return Target{}, errors.New("the URL must look like https://host[:port][/prefix]")
+	if err != nil {
+		return Target{}, err
 	}
-	if strings.ContainsFunc(credential, unicode.IsControl) {
-		return Target{}, errors.New("the key contains a line break or another control character")
-	}
-	t := Target{host: u.Host, prefix: strings.TrimRight(u.EscapedPath(), "/"), credential: credential}
-	port := "80"
-	if u.Scheme == "https" {
-		port = "443"
-		t.TLS = &tls.Config{ServerName: u.Hostname(), MinVersion: tls.VersionTLS12}
-	}
-	t.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
-	return t, nil
+	return Target{address: u.Host, credential: credential}, nil
 }
 
 // Shape appends the bytes of request n to dst. It is called from many goroutines.
@@ -62,7 +42,7 @@ func (t Target) Append(dst []byte, r Request) []byte {
 
 // appendHead leaves out the blank line, so that more headers can follow.
 func (t Target) appendHead(dst []byte, r Request) []byte {
-	dst = appendAll(dst, r.Method, " ", t.prefix, r.Path, " HTTP/1.1\r\nHost: ", t.host, "\r\n")
+	dst = appendAll(dst, r.Method, " ", r.Path, " HTTP/1.1\r\nHost: ", t.address, "\r\n")
 	if credential := cmp.Or(r.Credential, t.credential); credential != "" {
 		dst = appendAll(dst, "Authorization: Bearer ", credential, "\r\n")
 	}

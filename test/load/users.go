@@ -9,10 +9,9 @@ import (
 // Users numbers a crowd. Its IDs are scattered like real ones, because ascending
 // IDs would make every index in the store look far cheaper than it is.
 type Users struct {
-	First  int64  // the number of user 0; crowds whose numbers do not overlap share no ID
-	Count  int64  // user Count is user 0 again; zero for no end
-	Prefix string // goes before each ID, to tell the crowd from real users
-	UUID   bool   // 36 bytes in the form of a UUID, not 15 such as u-k3v9q0c1hf72m
+	First int64 // the number of user 0; crowds whose numbers do not overlap share no ID
+	Count int64 // user Count is user 0 again; zero for no end
+	UUID  bool  // 36 bytes in the form of a UUID, not 15 such as u-k3v9q0c1hf72m
 }
 
 var shortID = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
@@ -25,7 +24,6 @@ func (u Users) Append(dst []byte, n int64) []byte {
 	if u.Count > 0 {
 		n %= u.Count
 	}
-	dst = append(dst, u.Prefix...)
 	unique := scatter(uint64(u.First + n))
 	var b [16]byte
 	binary.BigEndian.PutUint64(b[:], unique)
