@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -31,6 +32,9 @@ func BuildCoupond(ctx context.Context, buildFlags ...string) (string, error) {
 	if binary, ok := builds.binaries[key]; ok {
 		return binary, nil
 	}
+	if err := dependOnSources(ctx); err != nil {
+		return "", err
+	}
 	dir, err := scratchDir("build")
 	if err != nil {
 		return "", err
@@ -46,6 +50,24 @@ func BuildCoupond(ctx context.Context, buildFlags ...string) (string, error) {
 	}
 	builds.binaries[key] = binary
 	return binary, nil
+}
+
+// dependOnSources lists every folder of the module. `go test` repeats a cached
+// pass until a file that the test itself has read changes, and it does not see what
+// `go build` reads. Without this, a test of the binary would miss an edit to it.
+func dependOnSources(ctx context.Context) error {
+	goMod, err := executable{path: "go"}.run(ctx, "", "env", "GOMOD")
+	if err != nil {
+		return err
+	}
+	root := filepath.Dir(goMod)
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
+		// A folder that cannot be read is not part of the build, and neither is .git.
+		if path != root && entry.IsDir() && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		return nil
+	})
 }
 
 func discardBuilds() {
