@@ -33,11 +33,12 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 	credentials := []string{"", tokenOf(t, "bob"), apiKey, adminKey}
 	for route, least := range documentedCallers(t) {
 		t.Run(route, func(t *testing.T) {
-			concrete := strings.ReplaceAll(route, "{id}", "drop")
+			s := start(t, keyed())
 			for rank, credential := range credentials {
-				s := start(t, keyed())
+				id := s.call(adminKey, "POST /coupons", `{"name": "Fresh", "total_quantity": 3}`).raw("id")
+				concrete := strings.ReplaceAll(route, "{id}", id)
 				if path.Base(route) != "issue" {
-					s.claim("drop", "bob").is(http.StatusOK)
+					s.claim(id, "bob").is(http.StatusOK)
 				}
 				got := s.call(credential, concrete, goodBody(route), "X-User-Id: bob")
 				switch {
@@ -69,14 +70,27 @@ func TestOnlyAWholeKeyInOneBearerHeaderCounts(t *testing.T) {
 	s.call(adminKey, "GET /coupons", "", "Authorization: Bearer "+apiKey).is(http.StatusUnauthorized)
 }
 
+// watchedClaims notes whether each claim came from a user. The gate needs to know, to
+// refuse a coupon that was hidden after the look-up.
+type watchedClaims struct {
+	api.Claims
+	byUser *list[bool]
+}
+
+func (w watchedClaims) Claim(couponID int64, user string, byUser bool) issuance.Outcome {
+	w.byUser.add(byUser)
+	return w.Claims.Claim(couponID, user, byUser)
+}
+
 func TestAUserIsAlwaysTheTokensSubject(t *testing.T) {
-	s, eve := start(t, keyed()), tokenOf(t, "eve")
+	byUser, eve := &list[bool]{}, tokenOf(t, "eve")
+	s := start(t, keyed()).with(func(deps *api.Deps) { deps.Claims = watchedClaims{deps.Claims, byUser} })
 	s.claim("drop", "bob").is(http.StatusOK)
 
 	assert.Equal(t, "[]", s.call(eve, "GET /wallet", "", "X-User-Id: bob").raw("items"))
 	s.call(eve, "GET /wallet/drop", "", "X-User-Id: bob").refused(http.StatusNotFound, issuance.NotIssued)
 	assert.Equal(t, `"eve"`, s.call(eve, "POST /coupons/drop/issue", "", "X-User-Id: bob").raw("user_id"))
-	s.shop.with(func() { assert.Equal(t, []bool{false, true}, s.shop.byUser) })
+	assert.Equal(t, []bool{false, true}, byUser.all())
 }
 
 func TestAHiddenCouponLooksLikeNone(t *testing.T) {

@@ -11,19 +11,53 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"coupond/internal/api"
 	"coupond/issuance"
 )
 
-const bobsIssuance = `{"coupon_id":1,"user_id":"bob","serial":1,"issued_at":"2027-01-15T08:00:00.407Z","expires_at":"2027-01-22T08:00:00.407Z"}`
-
 func TestAWinnerSeesTheSameIssuanceAgain(t *testing.T) {
-	s := start(t, keyed())
-	assert.JSONEq(t, bobsIssuance, s.claim("drop", "bob").is(http.StatusOK).body)
-	assert.JSONEq(t, bobsIssuance, s.claim("1", "bob").refused(http.StatusConflict, issuance.AlreadyIssued).raw("issuance"))
+	s, started := start(t, keyed()), time.Now()
+	won := s.claim("drop", "bob").is(http.StatusOK)
+	at := won.since(started, "issued_at")
+	want := fmt.Sprintf(`{"coupon_id":1,"user_id":"bob","serial":1,"issued_at":%q,"expires_at":%q}`, at, issuance.At(at.Time().AddDate(0, 0, 7)))
+	assert.JSONEq(t, want, won.body)
+	assert.JSONEq(t, want, s.claim("1", "bob").refused(http.StatusConflict, issuance.AlreadyIssued).raw("issuance"))
 	s.claim("none", "bob").refused(http.StatusNotFound, issuance.CouponNotFound)
-	s.shop.with(func() {
-		assert.Equal(t, []issuance.Code{issuance.Issued, issuance.AlreadyIssued, issuance.CouponNotFound}, s.observed)
-	})
+	assert.Equal(t, []issuance.Code{issuance.Issued, issuance.AlreadyIssued, issuance.CouponNotFound}, s.observed.all())
+}
+
+func TestACouponsTermsRefuseClaims(t *testing.T) {
+	s := start(t, keyed())
+	s.claim("drop", "bob").is(http.StatusOK)
+	for _, step := range []struct {
+		edit string
+		code issuance.Code
+	}{
+		{`{"total_quantity": 1}`, issuance.SoldOut},
+		{`{"paused": true}`, issuance.Paused},
+		{`{"ends_at": "2001-01-01T00:00:00Z"}`, issuance.Ended},
+		{`{"ends_at": null, "starts_at": "2999-01-01T00:00:00Z"}`, issuance.NotStarted},
+	} {
+		s.call(adminKey, "PATCH /coupons/drop", step.edit).is(http.StatusOK)
+		got := s.claim("drop", "eve").refused(http.StatusConflict, step.code)
+		assert.Equal(t, step.code == issuance.NotStarted, got.header.Get("Retry-After") != "", step.code)
+	}
+}
+
+// fixedClaims gives every claim one outcome, without any work.
+type fixedClaims issuance.Outcome
+
+func (f fixedClaims) Claim(couponID int64, user string, _ bool) issuance.Outcome {
+	f.Issuance.CouponID, f.Issuance.UserID = couponID, user
+	return issuance.Outcome(f)
+}
+
+func (f fixedClaims) ClaimMany(couponID int64, users []string) []issuance.Outcome {
+	outcomes := make([]issuance.Outcome, len(users))
+	for i, user := range users {
+		outcomes[i] = f.Claim(couponID, user, false)
+	}
+	return outcomes
 }
 
 func TestEachRefusalHasItsStatusAndRetryAfter(t *testing.T) {
@@ -46,8 +80,8 @@ func TestEachRefusalHasItsStatusAndRetryAfter(t *testing.T) {
 		{issuance.Unavailable, 0, 503, "1"},
 		{issuance.OutcomeUnknown, 0, 503, "1"},
 	} {
-		s.shop.with(func() { s.shop.outcome = &issuance.Outcome{Code: c.code, OpensIn: c.opensIn} })
-		assert.Equal(t, c.retryAfter, s.claim("drop", "bob").refused(c.status, c.code).header.Get("Retry-After"), c.code)
+		refusing := s.with(func(deps *api.Deps) { deps.Claims = fixedClaims{Code: c.code, OpensIn: c.opensIn} })
+		assert.Equal(t, c.retryAfter, refusing.claim("drop", "bob").refused(c.status, c.code).header.Get("Retry-After"), c.code)
 	}
 }
 
@@ -68,20 +102,21 @@ func TestABadUserHeaderTakesNothing(t *testing.T) {
 			s.call(apiKey, route, goodBody(route), "X-User-Id: "+user).invalid("X-User-Id")
 		}
 	}
-	s.shop.with(func() { assert.Empty(t, s.shop.byUser) })
+	assert.Equal(t, "[]", s.call(adminKey, "GET /coupons/drop/issuances", "").raw("items"))
 }
 
 func TestABatchIsAnsweredInOrder(t *testing.T) {
 	s := start(t, keyed())
 	got := s.call(apiKey, "POST /coupons/drop/issue-batch", `{"user_ids": ["bob", "b\u006fb", "\ud83d\ude00", "c", "d"]}`).is(http.StatusOK)
+	assert.Len(t, s.observed.all(), 5)
 
 	results := field[[]json.RawMessage](got, "results")
 	require.Len(t, results, 5)
+	bobsIssuance := s.claim("drop", "bob").raw("issuance")
 	assert.JSONEq(t, `{"user_id":"bob","code":"ISSUED","issuance":`+bobsIssuance+`}`, string(results[0]))
 	assert.JSONEq(t, `{"user_id":"bob","code":"ALREADY_ISSUED","issuance":`+bobsIssuance+`}`, string(results[1]))
 	assert.Contains(t, string(results[2]), `"user_id":"😀","code":"ISSUED"`)
 	assert.JSONEq(t, `{"user_id":"d","code":"SOLD_OUT"}`, string(results[4]))
-	s.shop.with(func() { assert.Len(t, s.observed, 5) })
 }
 
 func batchOf(users int, format string) string {
@@ -115,7 +150,7 @@ func TestOneBadIDRefusesTheWholeBatch(t *testing.T) {
 	} {
 		s.call(apiKey, "POST /coupons/drop/issue-batch", body).invalid(words)
 	}
-	s.shop.with(func() { assert.Empty(t, s.shop.byUser) })
+	assert.Equal(t, "[]", s.call(adminKey, "GET /coupons/drop/issuances", "").raw("items"))
 }
 
 func TestTheRateLimitIsForOneUsersSingleClaims(t *testing.T) {
@@ -126,10 +161,8 @@ func TestTheRateLimitIsForOneUsersSingleClaims(t *testing.T) {
 
 	limited := s.call(tokenOf(t, "bob"), "POST /coupons/open/issue", "").refused(http.StatusTooManyRequests, issuance.RateLimited)
 	assert.Regexp(t, `^(1000|9\d\d)$`, limited.header.Get("Retry-After"))
-	s.shop.with(func() {
-		assert.Equal(t, []issuance.Code{issuance.Issued, issuance.RateLimited}, s.observed)
-		assert.Empty(t, s.shop.holdings[3])
-	})
+	assert.Equal(t, []issuance.Code{issuance.Issued, issuance.RateLimited}, s.observed.all())
+	s.call(apiKey, "GET /wallet/open", "", "X-User-Id: bob").refused(http.StatusNotFound, issuance.NotIssued)
 	s.claim("drop", "Bob").is(http.StatusOK)
 	s.call(apiKey, "GET /wallet", "", "X-User-Id: bob").is(http.StatusOK)
 	assert.Contains(t, s.call(apiKey, "POST /coupons/open/issue-batch", `{"user_ids":["bob"]}`).body, `"ISSUED"`)

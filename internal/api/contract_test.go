@@ -48,8 +48,7 @@ func TestRouterDocumentAndManualHaveTheSameRoutes(t *testing.T) {
 	}
 	assert.Equal(t, specified, documentedCallers(t))
 
-	server, err := newServer(t, keyed(), newSite(t).deps())
-	require.NoError(t, err)
+	server := start(t, keyed()).server.Config
 	served := 0
 	for _, route := range server.Handler.(*gin.Engine).Routes() {
 		if route.Method != http.MethodHead && route.Path != "/console/*file" {

@@ -5,32 +5,35 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"coupond/issuance"
 )
 
 const fullTerms = `{"key": "새해 50%?", "name": "새해 \"쿠폰\"", "total_quantity": 5e3, "access": "backend", "paused": true,
-	"starts_at": "2027-02-01T10:00:00+09:00", "ends_at": "2027-02-02T00:00:00.5-05:00", "validity_days": 7.0,
-	"valid_until": "2027-03-01T00:00:00Z", "metadata": {"z": 12345678901234567890, "a": [1.50, "<b>"]}}`
+	"starts_at": "2127-02-01T10:00:00+09:00", "ends_at": "2127-02-02T00:00:00.5-05:00", "validity_days": 7.0,
+	"valid_until": "2127-03-01T00:00:00Z", "metadata": {"z": 12345678901234567890, "a": [1.50, "<b>"]}}`
 
 func TestACouponReadsBackAsItWasCreated(t *testing.T) {
-	s := start(t, keyed())
+	s, started := start(t, keyed()), time.Now()
 	created := s.call(adminKey, "POST /coupons", fullTerms, "Content-Type: application/x-www-form-urlencoded").is(http.StatusCreated)
 	assert.JSONEq(t, `{"id": 4, "key": "새해 50%?", "name": "새해 \"쿠폰\"", "total_quantity": 5000, "access": "backend",
-		"starts_at": "2027-02-01T01:00:00Z", "ends_at": "2027-02-02T05:00:00.500Z", "validity_days": 7,
-		"valid_until": "2027-03-01T00:00:00Z", "paused": true, "metadata": {"z": 12345678901234567890, "a": [1.5, "<b>"]},
+		"starts_at": "2127-02-01T01:00:00Z", "ends_at": "2127-02-02T05:00:00.500Z", "validity_days": 7,
+		"valid_until": "2127-03-01T00:00:00Z", "paused": true, "metadata": {"z": 12345678901234567890, "a": [1.5, "<b>"]},
 		"issued_quantity": 0, "remaining_quantity": 5000, "state": "scheduled", "version": 1,
-		"server_time": "2027-01-15T08:00:00.407Z"}`, created.body)
+		"server_time": "now"}`, created.timeless())
+	created.since(started, "server_time")
 	assert.Contains(t, created.body, `{"z":12345678901234567890,"a":[1.50,"<b>"]}`)
 
 	for _, path := range []string{created.header.Get("Location"), "/coupons/" + url.PathEscape("새해 50%?")} {
 		read := s.call(apiKey, "GET "+path, "")
-		assert.Equal(t, created.body, read.body)
+		assert.Equal(t, created.timeless(), read.timeless())
 		assert.Equal(t, `"1"`, read.header.Get("ETag"))
 	}
-	assert.Equal(t, created.body, s.call(adminKey, "POST /coupons", "\uFEFF"+fullTerms+"\r\n").is(http.StatusOK).body)
+	assert.Equal(t, created.timeless(), s.call(adminKey, "POST /coupons", "\uFEFF"+fullTerms+"\r\n").is(http.StatusOK).timeless())
 	s.call(adminKey, "POST /coupons", `{"key":"drop","name":"x","total_quantity":1}`).refused(http.StatusConflict, issuance.KeyTaken)
 }
 
@@ -40,16 +43,16 @@ func TestOmittedFieldsStayAndNullClears(t *testing.T) {
 	before := s.call(apiKey, "GET /coupons/4", "")
 
 	renamed := s.call(adminKey, "PATCH /coupons/4", `{"key": "lunar"}`).is(http.StatusOK)
-	assert.Equal(t, strings.NewReplacer("새해 50%?", "lunar", `"version":1`, `"version":2`).Replace(before.body), renamed.body)
-	assert.Equal(t, renamed.body, s.call(apiKey, "GET /coupons/lunar", "").body)
+	assert.Equal(t, strings.NewReplacer("새해 50%?", "lunar", `"version":1`, `"version":2`).Replace(before.timeless()), renamed.timeless())
+	assert.Equal(t, renamed.timeless(), s.call(apiKey, "GET /coupons/lunar", "").timeless())
 
 	cleared := s.call(adminKey, "PATCH /coupons/4", `{"key":null, "starts_at":null, "ends_at":null, "validity_days":null,
 		"valid_until":null, "metadata":null, "paused":false, "access":"user", "name":"Plain", "total_quantity":1}`)
 	plain := s.call(adminKey, "POST /coupons", `{"name": "Plain", "total_quantity": 1}`)
 	assert.JSONEq(t, `{"id": 5, "key": null, "name": "Plain", "total_quantity": 1, "access": "user", "starts_at": null,
 		"ends_at": null, "validity_days": null, "valid_until": null, "paused": false, "metadata": {}, "issued_quantity": 0,
-		"remaining_quantity": 1, "state": "open", "version": 1, "server_time": "2027-01-15T08:00:00.407Z"}`, plain.body)
-	assert.Equal(t, strings.NewReplacer(`"id":5`, `"id":4`, `"version":1`, `"version":3`).Replace(plain.body), cleared.body)
+		"remaining_quantity": 1, "state": "open", "version": 1, "server_time": "now"}`, plain.timeless())
+	assert.Equal(t, strings.NewReplacer(`"id":5`, `"id":4`, `"version":1`, `"version":3`).Replace(plain.timeless()), cleared.timeless())
 }
 
 func TestBadTermsAreRefusedByName(t *testing.T) {
@@ -104,16 +107,17 @@ func TestMetadataHasADepthLimit(t *testing.T) {
 }
 
 func TestIfMatchGuardsAnEdit(t *testing.T) {
+	s := start(t, keyed())
 	for header, status := range map[string]int{
 		`"2"`: 200, `2`: 200, `W/"2"`: 200, `*`: 200, `"1", W/"2" ,"9"`: 200, `"other", "2"`: 200,
 		`"1"`: 412, `"1", "3"`: 412, `"0"`: 412, `0`: 412, `"other"`: 412, `"99999999999999999999"`: 412,
 		``: 400, `two`: 400, `"2`: 400, `-1`: 400, `*, "2"`: 400, strings.Repeat(`"2",`, 20) + `"2"`: 400,
 	} {
-		s := start(t, keyed())
-		s.call(adminKey, "PATCH /coupons/drop", `{"name": "Second"}`).is(http.StatusOK)
-		got := s.call(adminKey, "PATCH /coupons/drop", `{"name": "Third"}`, "If-Match: "+header)
+		path := s.call(adminKey, "POST /coupons", `{"name": "First", "total_quantity": 1}`).header.Get("Location")
+		s.call(adminKey, "PATCH "+path, `{"name": "Second"}`).is(http.StatusOK)
+		got := s.call(adminKey, "PATCH "+path, `{"name": "Third"}`, "If-Match: "+header)
 		assert.Equal(t, status, got.status, header)
-		assert.Equal(t, status == 200, s.call(adminKey, "GET /coupons/drop", "").header.Get("ETag") == `"3"`, header)
+		assert.Equal(t, status == 200, s.call(adminKey, "GET "+path, "").header.Get("ETag") == `"3"`, header)
 	}
 }
 
@@ -145,8 +149,17 @@ func TestCursorsWalkAListToItsEnd(t *testing.T) {
 func TestStatsGiveTheBacklogsAge(t *testing.T) {
 	s := start(t, keyed())
 	assert.Contains(t, s.call(adminKey, "GET /coupons/drop/stats", "").body, `"backlog":0,"oldest_unwritten_ms":0,"claims":{}}`)
-	s.claim("drop", "bob")
-	got := s.call(adminKey, "GET /coupons/drop/stats", "")
-	assert.Contains(t, got.body, `"backlog":1,"oldest_unwritten_ms":250,"claims":{"ISSUED":1,"SOLD_OUT":4}}`)
-	assert.JSONEq(t, s.call(adminKey, "GET /coupons/drop", "").body, got.raw("coupon"))
+
+	// The store refuses this win, so it stays in the backlog.
+	s.hideTable("issuances")
+	started := time.Now()
+	go func() { _ = s.deps.Claims.Claim(1, "bob", false) }()
+	var got answer
+	require.Eventually(t, func() bool {
+		got = s.call(adminKey, "GET /coupons/drop/stats", "")
+		return got.raw("claims") != "{}" && got.raw("oldest_unwritten_ms") != "0"
+	}, time.Minute, 10*time.Millisecond)
+	assert.Equal(t, "1", got.raw("backlog"))
+	assert.LessOrEqual(t, field[int64](got, "oldest_unwritten_ms"), time.Since(started).Milliseconds()+1)
+	assert.JSONEq(t, s.call(adminKey, "GET /coupons/drop", "").timeless(), answer{body: got.raw("coupon")}.timeless())
 }

@@ -3,10 +3,11 @@ package api_test
 import (
 	"context"
 	"encoding/csv"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,13 +20,13 @@ import (
 
 func TestAnIssuanceIsRedeemedReleasedAndRevoked(t *testing.T) {
 	const bob = "X-User-Id: bob"
-	s := start(t, keyed())
-	s.claim("drop", "bob")
+	s, started := start(t, keyed()), time.Now()
+	won := strings.TrimSuffix(s.claim("drop", "bob").body, "}\n")
 	s.call(adminKey, "PATCH /coupons/drop", `{"paused": true}`)
 
-	won := strings.TrimSuffix(bobsIssuance, "}")
-	redeemed := won + `,"status":"redeemed","order_id":"주문-1","redeemed_at":"2027-01-15T08:00:00.407Z"`
-	assert.JSONEq(t, redeemed+"}", s.call(apiKey, "POST /coupons/drop/redeem", `{"order_id":"주문-1"}`, bob).body)
+	got := s.call(apiKey, "POST /coupons/drop/redeem", `{"order_id":"주문-1"}`, bob)
+	redeemed := won + `,"status":"redeemed","order_id":"주문-1","redeemed_at":"` + got.since(started, "redeemed_at").String() + `"`
+	assert.JSONEq(t, redeemed+"}", got.body)
 	item := redeemed + `,"key":"drop","name":"Drop","metadata":{"off":20}}`
 	assert.JSONEq(t, item, s.call(apiKey, "GET /wallet/drop", "", bob).body)
 	assert.JSONEq(t, `{"items":[`+item+`],"next_cursor":null}`, s.call(apiKey, "GET /wallet", "", bob).body)
@@ -35,9 +36,16 @@ func TestAnIssuanceIsRedeemedReleasedAndRevoked(t *testing.T) {
 		s.call(apiKey, "POST /coupons/drop/release", `{"order_id":"주문-1"}`, bob).body)
 	assert.Equal(t, `"revoked"`, s.call(adminKey, "POST /coupons/drop/revoke", `{"user_id":"bob","reason":"two\naccounts"}`).raw("status"))
 
-	all := field[[]issuance.Event](s.call(adminKey, "GET /coupons/drop/history", ""), "items")
-	s.shop.with(func() { assert.Equal(t, s.shop.events, all) })
-	assert.Equal(t, all[1:], field[[]issuance.Event](s.call(adminKey, "GET /coupons/drop/history?user_id=bob", ""), "items"))
+	events := func(query string) string {
+		items := s.call(adminKey, "GET /coupons/drop/history"+query, "").raw("items")
+		return regexp.MustCompile(`"at":"[^"]+",`).ReplaceAllString(items, "")
+	}
+	const bobs = `{"id":5, "coupon_id":1, "action":"redeem", "user_id":"bob", "order_id":"주문-1"},
+		{"id":6, "coupon_id":1, "action":"release", "user_id":"bob", "order_id":"주문-1"},
+		{"id":7, "coupon_id":1, "action":"revoke", "user_id":"bob", "reason":"two\naccounts"}`
+	assert.JSONEq(t, `[{"id":1, "coupon_id":1, "action":"create"},
+		{"id":4, "coupon_id":1, "action":"edit", "changes":{"paused":{"from":false,"to":true}}}, `+bobs+`]`, events(""))
+	assert.JSONEq(t, "["+bobs+"]", events("?user_id=bob"))
 	s.call(adminKey, "GET /coupons/drop/history?user_id=%ff", "").invalid("user_id")
 }
 
@@ -52,16 +60,9 @@ func TestBadOrdersAndRevocationsAreRefusedByName(t *testing.T) {
 	s.call(adminKey, "POST /coupons/drop/revoke", `{"user_id":"bob","reason":"`+strings.Repeat("x", 3001)+`"}`).invalid("reason")
 }
 
-func TestAChangeHasADeadlineAndOutlivesItsCaller(t *testing.T) {
+func TestAChangeOutlivesItsCaller(t *testing.T) {
 	s := start(t, keyed())
 	s.claim("drop", "bob")
-	s.shop.with(func() {
-		s.shop.onChange = func(ctx context.Context) {
-			_, bounded := ctx.Deadline()
-			assert.True(t, bounded)
-			assert.NotErrorIs(t, ctx.Err(), context.Canceled)
-		}
-	})
 	gone, hangUp := context.WithCancel(t.Context())
 	hangUp()
 	recorder := httptest.NewRecorder()
@@ -81,14 +82,14 @@ func TestTheExportKeepsIDsAsText(t *testing.T) {
 	for _, user := range users {
 		s.claim("open", user).is(http.StatusOK)
 	}
-	s.call(apiKey, "POST /coupons/open/redeem", `{"order_id":"=A1"}`, "X-User-Id: =1+1").is(http.StatusOK)
+	redeemed := s.call(apiKey, "POST /coupons/open/redeem", `{"order_id":"=A1"}`, "X-User-Id: =1+1").is(http.StatusOK)
 
 	got := s.call(adminKey, export, "")
 	assert.Equal(t, `attachment; filename="coupon-3-issuances.csv"`, got.header.Get("Content-Disposition"))
 	rows, err := csv.NewReader(strings.NewReader(got.body)).ReadAll()
 	require.NoError(t, err)
 	require.Len(t, rows, len(users)+1)
-	assert.Equal(t, []string{"3", "1", "'=1+1", now.String(), "", "redeemed", "'=A1", now.String()}, rows[1])
+	assert.Equal(t, []string{"3", "1", "'=1+1", field[string](redeemed, "issued_at"), "", "redeemed", "'=A1", field[string](redeemed, "redeemed_at")}, rows[1])
 	for i, want := range []string{"'=1+1", "'+82", "'-5", "'@a", "'＝1", "''q", `a,"b"`, "김철수", "a=b"} {
 		assert.Equal(t, want, rows[i+1][2])
 	}
@@ -96,30 +97,29 @@ func TestTheExportKeepsIDsAsText(t *testing.T) {
 }
 
 func TestAFailedExportNeverLooksWhole(t *testing.T) {
+	const route = "GET /coupons/hidden/issuances?format=csv"
 	s := start(t, keyed())
-	s.shop.export = func(func([]issuance.Holding) error) error { return issuance.Refuse(issuance.Recovering, "") }
-	s.call(adminKey, export, "").refused(http.StatusServiceUnavailable, issuance.Recovering)
+	for batch := range 6 { // more than the store reads at a time
+		s.call(apiKey, "POST /coupons/hidden/issue-batch", batchOf(1000, strconv.Itoa(batch)+"-%d")).is(http.StatusOK)
+	}
+	assert.Equal(t, 6001, strings.Count(s.call(adminKey, route, "").body, "\n"))
 
-	s.shop.with(func() {
-		s.shop.export = func(emit func([]issuance.Holding) error) error {
-			return errors.Join(emit(make([]issuance.Holding, 3)), errors.New("the store went away"))
-		}
-	})
-	response, err := s.client.Do(s.request(adminKey, export, ""))
+	db := s.database()
+	db.MustExec("UPDATE issuances SET issued_at = 'unreadable' WHERE serial = 6000")
+	response, err := s.client.Do(s.request(adminKey, route, ""))
 	require.NoError(t, err)
 	defer response.Body.Close()
 	_, err = io.ReadAll(response.Body)
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+
+	db.MustExec("UPDATE issuances SET issued_at = 'unreadable' WHERE serial = 1")
+	s.call(adminKey, route, "").refused(http.StatusServiceUnavailable, issuance.Unavailable)
 }
 
 func TestAuditAndExportOutlastTheWriteTimeout(t *testing.T) {
-	const timeout = 30 * time.Millisecond
-	s := start(t, keyed(), func(server *http.Server) { server.WriteTimeout = timeout })
-	s.auditFor = 2 * timeout
-	s.shop.export = func(emit func([]issuance.Holding) error) error {
-		time.Sleep(2 * timeout)
-		return emit(make([]issuance.Holding, 1000))
-	}
-	assert.Equal(t, "[]", s.call(adminKey, "GET /coupons/open/audit", "").is(http.StatusOK).raw("problems"))
-	assert.Equal(t, 1001, strings.Count(s.call(adminKey, export, "").body, "\n"))
+	s := start(t, keyed())
+	s.call(apiKey, "POST /coupons/open/issue-batch", batchOf(100, "u%d")).is(http.StatusOK)
+	hasty := s.serve(keyed(), func(server *http.Server) { server.WriteTimeout = time.Nanosecond })
+	assert.Equal(t, "[]", hasty.call(adminKey, "GET /coupons/open/audit", "").is(http.StatusOK).raw("problems"))
+	assert.Equal(t, 101, strings.Count(hasty.call(adminKey, export, "").body, "\n"))
 }

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/api"
+	"coupond/internal/audit"
 	"coupond/issuance"
 )
 
@@ -77,7 +79,7 @@ func TestSlowRequestsAreCutOff(t *testing.T) {
 		server.ReadHeaderTimeout /= 20
 		server.ReadTimeout /= 20
 	})
-	assert.NotContains(t, s.exchange("POST /coupons HTTP/1.1\r\nHost: x\r\n"), "HTTP/1.1 5")
+	assert.Empty(t, s.exchange("POST /coupons HTTP/1.1\r\nHost: x\r\n"), "unfinished headers get no answer")
 	answer := s.exchange("POST /coupons HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + adminKey + "\r\nContent-Length: 99\r\n\r\n{")
 	assert.Contains(t, answer, "HTTP/1.1 400")
 	assert.Contains(t, answer, "must arrive whole")
@@ -93,40 +95,55 @@ func TestUnknownRoutesAndMethodsAreProblemsToo(t *testing.T) {
 }
 
 func TestAFailuresCauseStaysInTheLog(t *testing.T) {
-	cause := errors.New("cannot reach db.internal")
-	for code, failure := range map[issuance.Code]error{issuance.Unavailable: cause, issuance.OutcomeUnknown: issuance.Unknown(cause)} {
-		s := start(t, keyed())
-		s.claim("drop", "bob")
-		s.shop.with(func() { s.shop.failure = failure })
-		started := time.Now()
-		for _, route := range []string{
-			"GET /coupons/drop", "GET /coupons", "POST /coupons", "PATCH /coupons/drop", "POST /coupons/drop/archive",
-			"GET /wallet", "GET /wallet/drop", "POST /coupons/drop/redeem", "POST /coupons/drop/release", "POST /coupons/drop/revoke",
-			"GET /coupons/drop/issuances", "GET /coupons/drop/history", "GET /coupons/drop/audit", "GET /coupons/drop/stats",
-		} {
-			got := s.call(adminKey, route, goodBody(route), "X-User-Id: bob").refused(http.StatusServiceUnavailable, code)
-			assert.NotContains(t, got.body, "db.internal")
-		}
-		s.shop.with(func() {
-			lines := strings.Count(s.log.String(), "db.internal")
-			assert.Positive(t, lines)
-			assert.LessOrEqual(t, lines, 1+int(time.Since(started)/time.Second))
-		})
+	const cause = "no such table"
+	s := start(t, keyed())
+	s.claim("drop", "bob")
+	s.call(adminKey, "GET /coupons/drop/issuances", "").is(http.StatusOK) // the win has its row now
+	for _, table := range []string{"coupons", "issuances", "history"} {
+		s.hideTable(table)
 	}
+	started := time.Now()
+	for _, route := range []string{
+		"GET /coupons", "POST /coupons", "PATCH /coupons/drop", "POST /coupons/drop/archive",
+		"GET /wallet", "GET /wallet/drop", "POST /coupons/drop/redeem", "POST /coupons/drop/release", "POST /coupons/drop/revoke",
+		"GET /coupons/drop/issuances", "GET /coupons/drop/history", "GET /coupons/drop/audit",
+	} {
+		got := s.call(adminKey, route, goodBody(route), "X-User-Id: bob").refused(http.StatusServiceUnavailable, issuance.Unavailable)
+		assert.NotContains(t, got.body, cause)
+	}
+	lines := s.log.all()
+	require.NotEmpty(t, lines)
+	assert.Contains(t, lines[0], cause)
+	assert.LessOrEqual(t, len(lines), 1+int(time.Since(started)/time.Second))
+}
+
+func TestAnUnknownOutcomesCauseStaysInTheLog(t *testing.T) {
+	s := start(t, keyed()).with(func(deps *api.Deps) {
+		deps.Audit = func(context.Context, *issuance.Coupon) (audit.Report, error) {
+			return audit.Report{}, issuance.Unknown(errors.New("cannot reach db.internal"))
+		}
+	})
+	got := s.call(adminKey, "GET /coupons/drop/audit", "").refused(http.StatusServiceUnavailable, issuance.OutcomeUnknown)
+	assert.NotContains(t, got.body, "db.internal")
+	assert.Contains(t, strings.Join(s.log.all(), ""), "db.internal")
 }
 
 func TestReadinessIgnoresSharedServers(t *testing.T) {
 	s := start(t, keyed())
-	assert.JSONEq(t, `{"ready":true,"servers":{"redis":"down"}}`, s.call("", "GET /readyz", "").is(http.StatusOK).body)
-	s.shop.with(func() { s.unready = true })
-	s.call("", "GET /readyz", "").is(http.StatusServiceUnavailable)
-	s.call("", "HEAD /healthz", "").is(http.StatusOK)
+	reporting := func(health api.Health) *site {
+		return s.with(func(deps *api.Deps) { deps.Health = func() api.Health { return health } })
+	}
+	outage := reporting(api.Health{Ready: true, Servers: map[string]string{"redis": "down"}})
+	assert.JSONEq(t, `{"ready":true,"servers":{"redis":"down"}}`, outage.call("", "GET /readyz", "").is(http.StatusOK).body)
+	draining := reporting(api.Health{Ready: false})
+	draining.call("", "GET /readyz", "").is(http.StatusServiceUnavailable)
+	draining.call("", "HEAD /healthz", "").is(http.StatusOK)
 }
 
 func TestTheConsoleAndTheDocumentAreServed(t *testing.T) {
 	s := start(t, keyed())
-	for _, path := range []string{"/console", "/console/", "/console/a/b.js"} {
-		assert.Equal(t, path, s.call("", "GET "+path, "").body)
+	for _, path := range []string{"/console", "/console/"} {
+		assert.Contains(t, s.call("", "GET "+path, "").is(http.StatusOK).body, "<title>")
 	}
 	assert.Equal(t, api.OpenAPI, s.call("", "GET /openapi.yaml", "").body)
 }

@@ -1,25 +1,29 @@
 package api_test
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/golang-jwt/jwt/v5"
+	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"coupond/internal/api"
 	"coupond/internal/api/auth"
-	"coupond/internal/audit"
+	"coupond/internal/server"
 	"coupond/issuance"
 	"coupond/test/apitest"
 )
@@ -48,82 +52,118 @@ func newServer(t testing.TB, cfg api.Config, deps api.Deps) (*http.Server, error
 	return api.New(cfg, deps)
 }
 
-// site is the API on a loopback port, over a fake shop with the coupons "drop" (1),
-// "hidden" (2) and "open" (3). Every answer is held to openapi.yaml.
+// site is the API on a loopback port, over an embedded instance with the coupons
+// "drop" (1), "hidden" (2) and "open" (3). Every answer is held to openapi.yaml.
 type site struct {
-	t      *testing.T
-	shop   *fakeShop
+	t testing.TB
+	// folder is the instance's data folder, and deps its services.
+	folder string
+	deps   api.Deps
 	server *httptest.Server
 	client *http.Client
-
-	// The shop's lock guards these.
-	observed []issuance.Code
-	log      bytes.Buffer
-	unready  bool
-	auditFor time.Duration
+	// observed has the code of each claim's answer, and log the API's log lines.
+	observed *list[issuance.Code]
+	log      *logLines
 }
 
-func (s *site) Write(line []byte) (int, error) {
-	defer s.shop.lock()()
-	return s.log.Write(line)
+// list is a slice that handlers add to while a test reads it.
+type list[T any] struct {
+	mu    sync.Mutex
+	items []T
 }
 
-func (s *site) deps() api.Deps {
-	text := func(contentType string) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Type", contentType)
-			_, _ = io.WriteString(w, r.URL.Path)
-		})
+func (l *list[T]) add(item T) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.items = append(l.items, item)
+}
+
+func (l *list[T]) all() []T {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.items)
+}
+
+type logLines struct{ list[string] }
+
+func (l *logLines) Write(line []byte) (int, error) {
+	l.add(string(line))
+	return len(line), nil
+}
+
+// embed runs an instance in embedded mode until the test ends, and returns its services.
+func embed(t testing.TB, folder string) api.Deps {
+	var cfg server.ServeConfig
+	_, err := kong.Must(&cfg).Parse([]string{"--listen=127.0.0.1:0", "--data=" + folder, "--admin-key=" + adminKey})
+	require.NoError(t, err)
+	ready, ended := make(chan api.Deps, 1), make(chan error, 1)
+	cfg.OnReady = func(deps api.Deps) { ready <- deps }
+	go func() { ended <- server.Serve(t.Context(), cfg, slog.New(slog.DiscardHandler)) }()
+	select {
+	case err := <-ended:
+		t.Fatalf("the instance did not start: %v", err)
+		return api.Deps{}
+	case deps := <-ready:
+		t.Cleanup(func() { assert.NoError(t, <-ended) })
+		return deps
 	}
-	return api.Deps{
-		Coupons: s.shop, Wallets: s.shop, Claims: s.shop, Metrics: text("text/plain; version=0.0.4"), Console: text("text/html"),
-		Log: slog.New(slog.NewJSONHandler(s, nil)),
-		Audit: func(_ context.Context, c *issuance.Coupon) (audit.Report, error) {
-			defer s.shop.lock()()
-			time.Sleep(s.auditFor)
-			return audit.Report{CouponID: c.ID, OK: true, Total: c.Total, Gate: "open"}, s.shop.failure
-		},
-		Health: func() api.Health {
-			defer s.shop.lock()()
-			return api.Health{Ready: !s.unready, Servers: map[string]string{"redis": "down"}}
-		},
-		ObserveClaim: func(code issuance.Code, _ time.Duration) {
-			s.shop.with(func() { s.observed = append(s.observed, code) })
-		},
-	}
 }
 
-func newSite(t *testing.T) *site {
-	s := &site{t: t, shop: &fakeShop{holdings: map[int64][]issuance.Holding{}}}
+func start(t testing.TB, cfg api.Config, tune ...func(*http.Server)) *site {
+	t.Helper()
+	s := site{t: t, folder: t.TempDir(), observed: &list[issuance.Code]{}, log: &logLines{}}
+	s.deps = embed(t, s.folder)
+	s.deps.Log = slog.New(slog.NewJSONHandler(s.log, nil))
+	s.deps.ObserveClaim = func(code issuance.Code, _ time.Duration) { s.observed.add(code) }
 	for _, terms := range []issuance.Terms{
 		{Key: "drop", Name: "Drop", Total: 3, Access: issuance.AccessUser, ValidityDays: 7, Metadata: `{"off":20}`},
-		{Key: "hidden", Name: "Hidden", Total: 2000, Access: issuance.AccessBackend},
+		{Key: "hidden", Name: "Hidden", Total: 10_000, Access: issuance.AccessBackend},
 		{Key: "open", Name: "Open", Total: 100, Access: issuance.AccessPublic},
 	} {
-		_, _, err := s.shop.Create(t.Context(), terms)
+		_, _, err := s.deps.Coupons.Create(t.Context(), terms)
 		require.NoError(t, err)
 	}
-	return s
+	return s.serve(cfg, tune...)
 }
 
-func start(t *testing.T, cfg api.Config, tune ...func(*http.Server)) *site {
-	t.Helper()
-	s := newSite(t)
-	server, err := newServer(t, cfg, s.deps())
-	require.NoError(t, err)
+// serve returns another site over the same instance.
+func (s site) serve(cfg api.Config, tune ...func(*http.Server)) *site {
+	httpServer, err := newServer(s.t, cfg, s.deps)
+	require.NoError(s.t, err)
 	for _, change := range tune {
-		change(server)
+		change(httpServer)
 	}
 	s.server = httptest.NewUnstartedServer(nil)
-	s.server.Config = server
+	s.server.Config = httpServer
 	s.server.Start()
-	t.Cleanup(s.server.Close)
-	s.client = &http.Client{Transport: apitest.Transport(t, s.server.Client().Transport)}
-	return s
+	s.t.Cleanup(s.server.Close)
+	s.client = &http.Client{Transport: apitest.Transport(s.t, s.server.Client().Transport)}
+	return &s
+}
+
+// with returns another site over the same instance, with some services replaced.
+func (s site) with(replace func(*api.Deps)) *site {
+	replace(&s.deps)
+	return s.serve(keyed())
+}
+
+// database opens the instance's store behind its back.
+func (s *site) database() *sqlx.DB {
+	db, err := sqlx.Open("sqlite", filepath.Join(s.folder, "coupond.db")+"?_pragma=busy_timeout(60000)")
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { assert.NoError(s.t, db.Close()) })
+	return db
+}
+
+// hideTable makes every statement on a table fail until the test ends.
+func (s *site) hideTable(table string) {
+	db := s.database()
+	db.MustExec("ALTER TABLE " + table + " RENAME TO hidden_" + table)
+	s.t.Cleanup(func() { db.MustExec("ALTER TABLE hidden_" + table + " RENAME TO " + table) })
 }
 
 type answer struct {
-	t      *testing.T
+	t      testing.TB
 	status int
 	header http.Header
 	body   string
@@ -186,6 +226,19 @@ func (a answer) refused(status int, code issuance.Code, words ...string) answer 
 func (a answer) invalid(words ...string) {
 	a.t.Helper()
 	a.refused(http.StatusBadRequest, issuance.InvalidRequest, words...)
+}
+
+var serverTime = regexp.MustCompile(`"server_time":"[^"]+"`)
+
+// timeless returns the body with "now" for the server's time.
+func (a answer) timeless() string { return serverTime.ReplaceAllString(a.body, `"server_time":"now"`) }
+
+// since returns a time in the body, having checked that it is from start to now.
+func (a answer) since(start time.Time, name string) issuance.Instant {
+	a.t.Helper()
+	at := field[issuance.Instant](a, name)
+	assert.WithinRange(a.t, at.Time(), start.Truncate(time.Millisecond), time.Now())
+	return at
 }
 
 func (a answer) raw(name string) string {

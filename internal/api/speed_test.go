@@ -1,9 +1,8 @@
 package api_test
 
 import (
-	"context"
 	"io"
-	"log/slog"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -11,36 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/api"
 	"coupond/issuance"
 )
-
-// instantShop answers without work, which leaves the cost of the API alone.
-type instantShop struct {
-	*fakeShop
-	coupon *issuance.Coupon
-	code   issuance.Code
-}
-
-func (s instantShop) Lookup(context.Context, string) (*issuance.Coupon, error) { return s.coupon, nil }
-
-func (s instantShop) View(context.Context, *issuance.Coupon) (issuance.CouponView, error) {
-	return issuance.CouponView{Coupon: s.coupon, Issued: 1312, Now: now}, nil
-}
-
-func (s instantShop) Claim(couponID int64, user string, _ bool) issuance.Outcome {
-	return issuance.Outcome{Code: s.code, Issuance: issuance.Issuance{CouponID: couponID, UserID: user, Serial: 1312, IssuedAt: now, ExpiresAt: now + 1}}
-}
-
-func (s instantShop) ClaimMany(couponID int64, users []string) []issuance.Outcome {
-	outcomes := make([]issuance.Outcome, len(users))
-	for i, user := range users {
-		outcomes[i] = s.Claim(couponID, user, false)
-	}
-	return outcomes
-}
 
 type discard struct {
 	header http.Header
@@ -51,58 +26,79 @@ func (d *discard) Header() http.Header         { return d.header }
 func (d *discard) WriteHeader(status int)      { d.status = status }
 func (d *discard) Write(b []byte) (int, error) { return len(b), nil }
 
-// measure serves one route again and again, with each credential in turn.
-func measure(b *testing.B, cfg api.Config, code issuance.Code, route, body string, status int, credentials ...string) {
-	shop := instantShop{code: code, coupon: &issuance.Coupon{ID: 7, Terms: issuance.Terms{Name: "Drop", Total: 5000, Access: issuance.AccessUser}}}
-	server, err := newServer(b, cfg, api.Deps{
-		Coupons: shop, Wallets: shop, Claims: shop, ObserveClaim: func(issuance.Code, time.Duration) {}, Log: slog.New(slog.DiscardHandler),
-	})
-	require.NoError(b, err)
+// repeater returns a function that serves a route without a network, with each
+// credential in turn, and returns the status. Claims end in the given code without
+// any work, which leaves the cost of the API alone.
+func (s *site) repeater(code issuance.Code, route, body string, credentials ...string) func() int {
+	const at = 1_800_000_000_407
+	handler := s.with(func(deps *api.Deps) {
+		deps.Claims = fixedClaims{Code: code, Issuance: issuance.Issuance{Serial: 1312, IssuedAt: at, ExpiresAt: at + 1}}
+		deps.ObserveClaim = func(issuance.Code, time.Duration) {}
+	}).server.Config.Handler
 	method, path, _ := strings.Cut(route, " ")
 	reader := strings.NewReader(body)
-	request := httptest.NewRequestWithContext(b.Context(), method, path, io.NopCloser(reader))
+	request := httptest.NewRequestWithContext(s.t.Context(), method, path, io.NopCloser(reader))
 	request.Header.Set("X-User-Id", "user-123456")
 	var headers [][]string
 	for _, credential := range credentials {
 		headers = append(headers, []string{"Bearer " + credential})
 	}
-	w := &discard{header: http.Header{}}
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
+	w, turn := &discard{header: http.Header{}}, 0
+	return func() int {
 		reader.Reset(body)
 		clear(w.header)
-		request.Header["Authorization"] = headers[i%len(headers)]
-		server.Handler.ServeHTTP(w, request)
+		request.Header["Authorization"] = headers[turn%len(headers)]
+		turn++
+		handler.ServeHTTP(w, request)
+		return w.status
 	}
-	require.Equal(b, status, w.status)
 }
 
-const claimRoute = "POST /coupons/7/issue"
+const claimRoute = "POST /coupons/1/issue"
+
+var claimStatuses = map[issuance.Code]int{issuance.Issued: 200, issuance.AlreadyIssued: 409, issuance.SoldOut: 409}
+
+func TestAClaimAllocatesNothingInTheAPI(t *testing.T) {
+	s := start(t, keyed())
+	for code, status := range claimStatuses {
+		claim := s.repeater(code, claimRoute, "", apiKey)
+		require.Equal(t, status, claim())
+		// The race detector makes pools drop items, so the best of many claims counts.
+		least := math.Inf(1)
+		for range 100 {
+			least = min(least, testing.AllocsPerRun(1, func() { claim() }))
+		}
+		assert.Zero(t, least, code)
+	}
+}
+
+func measure(b *testing.B, code issuance.Code, route, body string, status int, credentials ...string) {
+	serve := start(b, keyed()).repeater(code, route, body, credentials...)
+	require.Equal(b, status, serve())
+	b.ReportAllocs()
+	for b.Loop() {
+		serve()
+	}
+}
 
 func BenchmarkClaim(b *testing.B) {
-	for code, status := range map[issuance.Code]int{issuance.Issued: 200, issuance.AlreadyIssued: 409, issuance.SoldOut: 409} {
-		b.Run(string(code), func(b *testing.B) { measure(b, keyed(), code, claimRoute, "", status, apiKey) })
+	for code, status := range claimStatuses {
+		b.Run(string(code), func(b *testing.B) { measure(b, code, claimRoute, "", status, apiKey) })
 	}
 }
 
 func BenchmarkClaimWithToken(b *testing.B) {
-	b.Run("HS256", func(b *testing.B) {
-		tokens := make([]string, 1000)
-		for i := range tokens {
-			tokens[i] = tokenOf(b, "user-"+strconv.Itoa(i))
-		}
-		measure(b, keyed(), issuance.Issued, claimRoute, "", http.StatusOK, tokens...)
-	})
+	tokens := make([]string, 1000)
+	for i := range tokens {
+		tokens[i] = tokenOf(b, "user-"+strconv.Itoa(i))
+	}
+	measure(b, issuance.Issued, claimRoute, "", http.StatusOK, tokens...)
 }
 
 func BenchmarkBatchOf1000(b *testing.B) {
-	measure(b, keyed(), issuance.Issued, claimRoute+"-batch", batchOf(1000, "user-%06d"), http.StatusOK, apiKey)
+	measure(b, issuance.Issued, claimRoute+"-batch", batchOf(1000, "user-%06d"), http.StatusOK, apiKey)
 }
 
-func BenchmarkGetCoupon(b *testing.B) {
-	measure(b, keyed(), "", "GET /coupons/7", "", http.StatusOK, apiKey)
-}
+func BenchmarkGetCoupon(b *testing.B) { measure(b, "", "GET /coupons/1", "", http.StatusOK, apiKey) }
 
-func BenchmarkHealthz(b *testing.B) {
-	measure(b, keyed(), "", "GET /healthz", "", http.StatusOK, apiKey)
-}
+func BenchmarkHealthz(b *testing.B) { measure(b, "", "GET /healthz", "", http.StatusOK, apiKey) }

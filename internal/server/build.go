@@ -45,6 +45,7 @@ type instance struct {
 	claims     *issuance.Service
 	monitor    monitor
 	callers    *auth.Authenticator
+	deps       api.Deps
 	server     *http.Server
 	ready      atomic.Bool
 }
@@ -84,11 +85,12 @@ func (n *instance) build(ctx context.Context) (err error) {
 		n.member.Leave(ctx)
 		return err
 	}
-	n.server, err = api.New(n.cfg.API, api.Deps{
+	n.deps = api.Deps{
 		Callers: n.callers, Coupons: couponService, Wallets: wallets, Claims: n.claims, Health: n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
 		Audit:        func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
 		ObserveClaim: n.metrics.ObserveClaim, Log: n.log,
-	})
+	}
+	n.server, err = api.New(n.cfg.API, n.deps)
 	if err != nil {
 		n.member.Leave(ctx)
 	}

@@ -78,6 +78,9 @@ type ServeConfig struct {
 
 	WriteConfig `embed:""`
 	API         api.Config `embed:""`
+
+	// OnReady, if set, gives a test in this process the services behind the API.
+	OnReady func(api.Deps) `kong:"-"`
 }
 
 // resolve checks the configuration, and fills in what depends on other flags.

@@ -47,6 +47,9 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 		n.reconciler.Scan(ctx, 0) // its Redis starts empty
 	}
 	n.ready.Store(true)
+	if cfg.OnReady != nil {
+		cfg.OnReady(n.deps)
+	}
 	workers.start(func(context.Context) error {
 		if err := n.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
