@@ -48,21 +48,31 @@ func (t *Terms) Check() error {
 	if err := checkKey(string(t.Key)); err != nil {
 		return err
 	}
+	if err := t.CheckRanges(); err != nil {
+		return err
+	}
 	switch {
-	case t.Total < 1 || t.Total > MaxTotal:
-		return Invalid("total_quantity", fmt.Sprintf("must be a whole number from 1 to %d", MaxTotal))
 	case t.Access != AccessBackend && t.Access != AccessUser && t.Access != AccessPublic:
 		return Invalid("access", `must be "backend", "user" or "public"`)
 	case t.EndsAt.Reached(t.StartsAt):
 		return Invalid("ends_at", "must be after starts_at")
 	case t.ValidUntil.Reached(t.StartsAt):
 		return Invalid("valid_until", "must be after starts_at")
-	case t.ValidityDays < 0 || t.ValidityDays > MaxValidityDays:
-		return Invalid("validity_days", fmt.Sprintf("must be a whole number from 1 to %d", MaxValidityDays))
 	case len(t.Metadata) > MaxMetadataBytes:
 		return Invalid("metadata", fmt.Sprintf("must be at most %d bytes long", MaxMetadataBytes))
 	case !t.Metadata.valid():
 		return Invalid("metadata", "must be a JSON object in UTF-8")
+	}
+	return nil
+}
+
+// CheckRanges is the part of [Terms.Check] that holds each number within its range.
+func (t *Terms) CheckRanges() error {
+	switch {
+	case t.Total < 1 || t.Total > MaxTotal:
+		return Invalid("total_quantity", fmt.Sprintf("must be a whole number from 1 to %d", MaxTotal))
+	case t.ValidityDays < 0 || t.ValidityDays > MaxValidityDays:
+		return Invalid("validity_days", fmt.Sprintf("must be a whole number from 1 to %d", MaxValidityDays))
 	}
 	return nil
 }

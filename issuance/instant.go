@@ -3,7 +3,9 @@ package issuance
 import (
 	"database/sql/driver"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -20,12 +22,16 @@ const (
 // At returns t as an Instant.
 func At(t time.Time) Instant { return Instant(t.UnixMilli()) }
 
-// ParseInstant reads an RFC 3339 time with any offset.
+var errNotATime = errors.New(`must be a time with its offset, such as "2027-03-01T00:00:00+09:00" or "2027-03-01T00:00:00Z": ` +
+	"without one it differs by time zone")
+
+// ParseInstant reads an RFC 3339 time with any offset. An error is the rule that
+// the text breaks, worded to follow a field's name.
 func ParseInstant(text string) (Instant, error) {
-	t, err := time.Parse(time.RFC3339, text)
+	// RFC 3339 also allows lower case, and the space that Python and SQL write for T.
+	t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
 	if err != nil {
-		return 0, fmt.Errorf("must be a time with its offset, such as %q or %q: without one it differs by time zone",
-			"2027-03-01T00:00:00+09:00", "2027-03-01T00:00:00Z")
+		return 0, errNotATime
 	}
 	if year := t.UTC().Year(); year < firstYear || year > lastYear {
 		return 0, fmt.Errorf("must fall in the years %d to %d", firstYear, lastYear)
@@ -75,8 +81,8 @@ func (i Instant) MarshalJSON() ([]byte, error) { return i.AppendJSON(nil), nil }
 // UnmarshalJSON implements [json.Unmarshaler].
 func (i *Instant) UnmarshalJSON(data []byte) error {
 	var text *string
-	if err := json.Unmarshal(data, &text); err != nil {
-		return err
+	if json.Unmarshal(data, &text) != nil {
+		return errNotATime
 	}
 	if text == nil {
 		*i = 0

@@ -16,7 +16,8 @@ func (t Text) MarshalJSON() ([]byte, error) {
 	if t == "" {
 		return []byte("null"), nil
 	}
-	return jsontext.AppendQuote(nil, t)
+	quoted, _ := jsontext.AppendQuote(nil, t) // invalid UTF-8, the only error, becomes U+FFFD
+	return quoted, nil
 }
 
 // Value implements [driver.Valuer].

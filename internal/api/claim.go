@@ -1,13 +1,11 @@
 package api
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/gin-gonic/gin"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"coupond/internal/api/auth"
 	"coupond/issuance"
@@ -48,12 +46,18 @@ func sendOutcome(w http.ResponseWriter, outcome *issuance.Outcome) {
 	switch outcome.Code {
 	case issuance.Issued:
 		b := newBuffer()
-		b.send(w, http.StatusOK, appendIssuance(b.bytes, "", &outcome.Issuance))
+		defer b.release()
+		b.bytes = appendIssuance(b.bytes, "", &outcome.Issuance)
+		b.bytes = append(b.bytes, '\n')
+		send(w, http.StatusOK, jsonType, b.bytes)
 	case issuance.AlreadyIssued:
-		b, p := newBuffer(), problemOf(outcome.Code)
-		body := append(appendIssuance(p.appendOpen(b.bytes, p.detail), `,"issuance":`, &outcome.Issuance), "}\n"...)
-		p.send(w, body)
-		b.keep(body)
+		b := newBuffer()
+		defer b.release()
+		p := problemOf(outcome.Code)
+		b.bytes = p.appendUnclosed(b.bytes, p.detail)
+		b.bytes = appendIssuance(b.bytes, `,"issuance":`, &outcome.Issuance)
+		b.bytes = append(b.bytes, "}\n"...)
+		p.send(w, b.bytes)
 	case issuance.NotStarted:
 		w.Header()["Retry-After"] = retryAfter(outcome.OpensIn)
 		refuse(w, outcome.Code)
@@ -62,57 +66,62 @@ func sendOutcome(w http.ResponseWriter, outcome *issuance.Outcome) {
 	}
 }
 
+type batchRequest struct {
+	UserIDs []string `json:"user_ids"`
+}
+
+func (r batchRequest) check() error {
+	if len(r.UserIDs) == 0 || len(r.UserIDs) > maxBatchUsers {
+		return issuance.Invalid("user_ids", fmt.Sprintf("must be a list of 1 to %d user IDs", maxBatchUsers))
+	}
+	for i, user := range r.UserIDs {
+		if issuance.CheckID("", user) != nil {
+			// Formatting the index of every good ID would cost more than checking it.
+			return issuance.CheckID(fmt.Sprintf("user_ids[%d]", i), user)
+		}
+	}
+	return nil
+}
+
 func (s *server) claimMany(c *gin.Context, who caller) error {
 	started := time.Now()
-	var users []string
-	if err := readBody(c, maxBatchBytes, fields{"user_ids": into(&users, parseUsers)}); err != nil {
+	var request batchRequest
+	if err := readJSON(c, maxBatchBytes, &request); err != nil {
 		return err
 	}
-	if len(users) == 0 {
-		return errBatchSize
+	if err := request.check(); err != nil {
+		return err
 	}
 	coupon, err := s.coupon(c, who)
 	if err != nil {
 		return err
 	}
-	outcomes := s.Claims.ClaimMany(coupon.ID, users)
+	outcomes := s.Claims.ClaimMany(coupon.ID, request.UserIDs)
 	took := time.Since(started)
+	for i := range outcomes {
+		s.ObserveClaim(outcomes[i].Code, took)
+	}
 
 	b := newBuffer()
-	body, label := b.bytes, `{"results":[{"user_id":`
-	for i := range outcomes {
-		outcome := &outcomes[i]
-		s.ObserveClaim(outcome.Code, took)
-		body = appendText(appendText(body, label, users[i]), `,"code":`, string(outcome.Code))
-		if outcome.Code == issuance.Issued || outcome.Code == issuance.AlreadyIssued {
-			body = appendIssuance(body, `,"issuance":`, &outcome.Issuance)
-		}
-		body, label = append(body, '}'), `,{"user_id":`
-	}
-	b.send(c.Writer, http.StatusOK, append(body, "]}"...))
+	defer b.release()
+	b.bytes = appendResults(b.bytes, request.UserIDs, outcomes)
+	send(c.Writer, http.StatusOK, jsonType, b.bytes)
 	return nil
 }
 
-var errBatchSize = issuance.Invalid("user_ids", fmt.Sprintf("must be a list of 1 to %d user IDs", maxBatchUsers))
-
-func parseUsers(name string, list jsontext.Value) ([]string, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(list))
-	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '[' {
-		return nil, errBatchSize
-	}
-	users := make([]string, 0, min(bytes.Count(list, []byte{','})+1, maxBatchUsers))
-	for decoder.PeekKind() != ']' {
-		value, err := decoder.ReadValue()
-		if err != nil || len(users) == maxBatchUsers {
-			return nil, errBatchSize
+func appendResults(b []byte, users []string, outcomes []issuance.Outcome) []byte {
+	b = append(b, `{"results":[`...)
+	for i := range outcomes {
+		if i > 0 {
+			b = append(b, ',')
 		}
-		user, err := parseID(name, value)
-		if err != nil {
-			// Only now is the index worth formatting.
-			_, err = parseID(fmt.Sprintf("%s[%d]", name, len(users)), value)
-			return nil, err
+		outcome := &outcomes[i]
+		b = appendText(b, `{"user_id":`, users[i])
+		b = appendText(b, `,"code":`, string(outcome.Code))
+		if outcome.Code == issuance.Issued || outcome.Code == issuance.AlreadyIssued {
+			b = appendIssuance(b, `,"issuance":`, &outcome.Issuance)
 		}
-		users = append(users, user)
+		b = append(b, '}')
 	}
-	return users, nil
+	return append(b, "]}\n"...)
 }

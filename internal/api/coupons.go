@@ -3,35 +3,12 @@ package api
 import (
 	"net/http"
 	"strconv"
-	"sync/atomic"
 
 	"github.com/gin-gonic/gin"
 
 	"coupond/internal/api/auth"
 	"coupond/issuance"
 )
-
-// front is the part of a coupon's answer that only an edit changes.
-type front struct {
-	of   *issuance.Coupon
-	json []byte
-	etag []string
-}
-
-const maxFronts = 1024
-
-// frontCache has one place for each ID, modulo its size.
-type frontCache [maxFronts]atomic.Pointer[front]
-
-func (cache *frontCache) of(c *issuance.Coupon) *front {
-	place := &cache[uint64(c.ID)%maxFronts]
-	f := place.Load()
-	if f == nil || f.of != c {
-		f = &front{of: c, json: appendCouponFront(nil, c), etag: etag(c)}
-		place.Store(f)
-	}
-	return f
-}
 
 // getCoupon is what every waiting user polls before a drop.
 func (s *server) getCoupon(c *gin.Context, who caller) error {
@@ -46,31 +23,53 @@ func (s *server) getCoupon(c *gin.Context, who caller) error {
 	if !who.sees(view.Coupon) { // it may be newer than the one looked up
 		return who.noSuchCoupon()
 	}
-	f, header := s.fronts.of(view.Coupon), c.Writer.Header()
+	answer, err := s.answers.encode(view)
+	if err != nil {
+		return err
+	}
+	header := c.Writer.Header()
 	if view.Access == issuance.AccessPublic && (who.Role != auth.Operator || s.Callers.Keyless()) {
 		// No ETag: the count and state change within a version, and a CDN would
 		// answer a browser's If-None-Match with 304 for the whole drop.
 		header["Cache-Control"] = forAnyCache
 	} else {
-		header["Cache-Control"], header["Etag"] = noStore, f.etag
+		header["Cache-Control"], header["Etag"] = noStore, answer.etag
 	}
-	b := newBuffer()
-	b.send(c.Writer, http.StatusOK, appendCouponBack(append(b.bytes, f.json...), view))
+	send(c.Writer, http.StatusOK, jsonType, answer.body)
 	return nil
 }
 
-func replyCoupon(c *gin.Context, status int, view issuance.CouponView) {
+func replyCoupon(c *gin.Context, status int, view issuance.CouponView) error {
 	c.Writer.Header()["Etag"] = etag(view.Coupon)
-	reply(c, status, view, appendCoupon)
+	return reply(c, status, showCoupon(view))
+}
+
+// readTerms returns a function that sets the terms which the body names. It refuses
+// a bad body at once; the rules that need the whole terms are left to [issuance.Terms.Check].
+func readTerms(c *gin.Context) (func(*issuance.Terms), error) {
+	body, err := readBody(c, maxBodyBytes)
+	if err != nil {
+		return nil, err
+	}
+	trial := issuance.Terms{Total: 1} // in range, in case the body has no total
+	if err := decode(body, &trial); err != nil {
+		return nil, err
+	}
+	if err := trial.CheckRanges(); err != nil {
+		return nil, err
+	}
+	return func(terms *issuance.Terms) {
+		_ = decode(body, terms) // the same body has just been decoded without error
+	}, nil
 }
 
 func (s *server) createCoupon(c *gin.Context, _ caller) error {
-	var given edit
-	if err := readBody(c, maxBodyBytes, given.fields()); err != nil {
+	setTerms, err := readTerms(c)
+	if err != nil {
 		return err
 	}
 	terms := issuance.Terms{Access: issuance.AccessUser}
-	given.apply(&terms)
+	setTerms(&terms)
 
 	ctx, cancel := toChange(c, editTimeout)
 	defer cancel()
@@ -83,13 +82,12 @@ func (s *server) createCoupon(c *gin.Context, _ caller) error {
 		status = http.StatusCreated
 		c.Header("Location", "/coupons/"+strconv.FormatInt(view.ID, 10))
 	}
-	replyCoupon(c, status, view)
-	return nil
+	return replyCoupon(c, status, view)
 }
 
 func (s *server) editCoupon(c *gin.Context, who caller) error {
-	var given edit
-	if err := readBody(c, maxBodyBytes, given.fields()); err != nil {
+	setTerms, err := readTerms(c)
+	if err != nil {
 		return err
 	}
 	coupon, err := s.coupon(c, who)
@@ -105,7 +103,7 @@ func (s *server) editCoupon(c *gin.Context, who caller) error {
 	// Only the store knows the version for sure, so each one listed is put to it.
 	var view issuance.CouponView
 	for _, version := range versions {
-		view, err = s.Coupons.Edit(ctx, coupon, version, given.apply)
+		view, err = s.Coupons.Edit(ctx, coupon, version, setTerms)
 		if issuance.CodeOf(err) != issuance.VersionMismatch {
 			break
 		}
@@ -113,8 +111,7 @@ func (s *server) editCoupon(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	replyCoupon(c, http.StatusOK, view)
-	return nil
+	return replyCoupon(c, http.StatusOK, view)
 }
 
 func (s *server) archiveCoupon(c *gin.Context, who caller) error {
@@ -128,10 +125,9 @@ func (s *server) archiveCoupon(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	replyCoupon(c, http.StatusOK, view)
-	return nil
+	return replyCoupon(c, http.StatusOK, view)
 }
 
 func (s *server) listCoupons(c *gin.Context, _ caller) error {
-	return replyPage(c, appendCoupon, s.Coupons.Coupons)
+	return replyPage(c, showCoupon, s.Coupons.Coupons)
 }

@@ -58,30 +58,38 @@ func TestOmittedFieldsStayAndNullClears(t *testing.T) {
 func TestBadTermsAreRefusedByName(t *testing.T) {
 	s := start(t, keyed())
 	for member, words := range map[string]string{
-		`"ends_at": "2027-03-01"`:            `ends_at must be a time with its offset, such as "2027-03-01T00:00:00+09:00"`,
-		`"starts_at": "2027-03-01T00:00:00"`: "starts_at must be a time with its offset",
-		`"valid_until": 1800000000`:          "valid_until must be a time with its offset",
-		`"total_quantity": 0`:                "total_quantity must be a whole number",
-		`"total_quantity": 1.5`:              "total_quantity must be a whole number",
-		`"total_quantity": "5"`:              "total_quantity must be a whole number",
-		`"total_quantity": 100000001`:        "total_quantity must be a whole number",
-		`"total_quantity": 1e999`:            "total_quantity must be a whole number",
-		`"total_quantity": null`:             "total_quantity must be a whole number",
-		`"validity_days": 0`:                 "validity_days must be a whole number",
-		`"name": null`:                       "name must be a string",
-		`"access": null`:                     "access must be a string",
-		`"paused": null`:                     "paused must be true or false",
-		`"paused": "false"`:                  "paused must be true or false",
-		`"key": ""`:                          "key must not be empty",
-		`"metadata": []`:                     "metadata must be a JSON object",
-		`"metadata": {"a": 1, "a": 2}`:       "metadata/a",
-		`"Name": "x"`:                        `"Name" is not a field`,
-		`"quantity": 5`:                      `"quantity" is not a field`,
-		`"version": 2`:                       `"version" is read-only`,
-		`"issued_quantity": 0`:               `"issued_quantity" is read-only`,
+		`"ends_at": "2027-03-01"`:             `ends_at must be a time with its offset, such as "2027-03-01T00:00:00+09:00"`,
+		`"starts_at": "2027-03-01T00:00:00"`:  "starts_at must be a time with its offset",
+		`"valid_until": 1800000000`:           "valid_until must be a time with its offset",
+		`"total_quantity": 0`:                 "total_quantity must be a whole number",
+		`"total_quantity": 1.5`:               "total_quantity must be a whole number",
+		`"total_quantity": "5"`:               "total_quantity must be a whole number",
+		`"total_quantity": 100000001`:         "total_quantity must be a whole number",
+		`"total_quantity": 1e999`:             "total_quantity must be a whole number",
+		`"total_quantity": null`:              "total_quantity must be a whole number",
+		`"validity_days": 0`:                  "validity_days must be a whole number",
+		`"validity_days": 36501`:              "validity_days must be a whole number from 1 to 36500",
+		`"validity_days": "7"`:                "validity_days must be a whole number",
+		`"total_quantity": 1e18`:              "total_quantity must be a whole number",
+		`"name": {}`:                          "name must be a string",
+		`"key": 7`:                            "key must be a string",
+		`"access": ["user"]`:                  "access must be a string",
+		`"starts_at": "1970-01-01T00:00:00Z"`: "starts_at must fall in the years",
+		`"name": null`:                        "name must be a string",
+		`"access": null`:                      "access must be a string",
+		`"paused": null`:                      "paused must be true or false",
+		`"paused": "false"`:                   "paused must be true or false",
+		`"key": ""`:                           "key must not be empty",
+		`"metadata": []`:                      "metadata must be a JSON object",
+		`"metadata": {"a": 1, "a": 2}`:        "metadata/a",
+		`"Name": "x"`:                         `"Name" is not a field`,
+		`"quantity": 5`:                       `"quantity" is not a field`,
+		`"version": 2`:                        `"version" is read-only`,
+		`"issued_quantity": 0`:                `"issued_quantity" is read-only`,
 	} {
 		s.call(adminKey, "POST /coupons", "{"+member+"}").invalid(words)
-		s.call(adminKey, "PATCH /coupons/drop", `{`+member+"}").invalid(words)
+		s.call(adminKey, "PATCH /coupons/drop", "{"+member+"}").invalid(words)
+		s.call(adminKey, "PATCH /coupons/none", "{"+member+"}").invalid(words) // before the look-up
 	}
 	s.call(adminKey, "POST /coupons", `{"total_quantity": 1}`).invalid("name is required")
 	s.call(adminKey, "POST /coupons", `{"name": "x"}`).invalid("total_quantity")
@@ -95,6 +103,33 @@ func TestEveryRFC3339SpellingIsTheSameMoment(t *testing.T) {
 		assert.Equal(t, `"2027-03-01T00:00:00Z"`, s.call(adminKey, "PATCH /coupons/drop", `{"ends_at":"`+at+`"}`).raw("ends_at"))
 	}
 	s.call(adminKey, "PATCH /coupons/drop", `{"ends_at":"2027-03-01 09:00:00"}`).invalid("offset")
+}
+
+func TestMetadataIsKeptAsWrittenAndReplacedWhole(t *testing.T) {
+	s := start(t, keyed())
+	s.call(adminKey, "PATCH /coupons/drop", `{"metadata": {"z": "\u00e9\/<", "a": [1e3, -0.0]}}`).is(http.StatusOK)
+	assert.Contains(t, s.call(adminKey, "GET /coupons", "").body, `"metadata":{"z":"\u00e9\/<","a":[1e3,-0.0]}`)
+
+	padded := func(size int) string {
+		return `{"metadata": { "a" : "` + strings.Repeat("x", size-len(`{"a":""}`)) + `" }}`
+	}
+	s.call(adminKey, "PATCH /coupons/drop", padded(16<<10)).is(http.StatusOK)
+	s.call(adminKey, "PATCH /coupons/drop", padded(16<<10+1)).invalid("metadata must be at most 16384 bytes")
+}
+
+func TestHistoryShowsClearedTermsAsTheAPIDoes(t *testing.T) {
+	s := start(t, keyed())
+	s.call(adminKey, "PATCH /coupons/drop", `{"key": null, "validity_days": null, "metadata": {}, "ends_at": "2127-01-01T00:00:00Z"}`)
+	events := field[[]issuance.Event](s.call(adminKey, "GET /coupons/1/history", ""), "items")
+	require.Len(t, events, 2)
+	assert.JSONEq(t, `{"key": {"from": "drop", "to": null}, "validity_days": {"from": 7, "to": null},
+		"metadata": {"from": {"off": 20}, "to": {}}, "ends_at": {"from": null, "to": "2127-01-01T00:00:00Z"}}`, string(events[1].Changes))
+}
+
+func TestAPolledCouponKeepsUpWithTheClock(t *testing.T) {
+	s := start(t, keyed())
+	first := s.call("", "GET /coupons/open", "").raw("server_time")
+	assert.Eventually(t, func() bool { return s.call("", "GET /coupons/open", "").raw("server_time") != first }, time.Minute, time.Millisecond)
 }
 
 func TestMetadataHasADepthLimit(t *testing.T) {

@@ -20,16 +20,16 @@ func FuzzTerms(f *testing.F) {
 	f.Add(`{"name":"a\"\u0000","paused":true,"validity_days":7,"access":"public"}`)
 	f.Add(`{"name":"\ud800","name":1}[`)
 	f.Fuzz(func(t *testing.T, body string) {
-		var given edit
-		if err := parseObject([]byte(body), given.fields()); err != nil {
+		coupon := &issuance.Coupon{}
+		if err := decode([]byte(body), &coupon.Terms); err != nil {
 			require.Equal(t, issuance.InvalidRequest, issuance.CodeOf(err))
 			return
 		}
 		require.True(t, json.Valid(bytes.TrimPrefix([]byte(body), []byte("\uFEFF"))))
-		coupon := &issuance.Coupon{}
-		given.apply(&coupon.Terms)
+		answer, err := encode(showCoupon(issuance.CouponView{Coupon: coupon}))
+		require.NoError(t, err)
 		var shown issuance.Terms
-		require.NoError(t, json.Unmarshal(appendCoupon(nil, issuance.CouponView{Coupon: coupon}), &shown))
+		require.NoError(t, json.Unmarshal(answer, &shown))
 		assert.True(t, coupon.Same(shown), "%+v was shown as %+v", coupon.Terms, shown)
 	})
 }
@@ -39,15 +39,19 @@ func FuzzUsers(f *testing.F) {
 	f.Add(`["\udc00", 7, [[]]]`)
 	f.Fuzz(func(t *testing.T, list string) {
 		body := []byte(`{"user_ids":` + list + `}`)
-		var users []string
-		if err := parseObject(body, fields{"user_ids": into(&users, parseUsers)}); err != nil {
+		var request batchRequest
+		err := decode(body, &request)
+		if err == nil {
+			err = request.check()
+		}
+		if err != nil {
 			require.Equal(t, issuance.InvalidRequest, issuance.CodeOf(err))
 			return
 		}
 		var want map[string][]string
 		require.NoError(t, json.Unmarshal(body, &want))
-		assert.Equal(t, want["user_ids"], users)
-		for _, user := range users {
+		assert.Equal(t, want["user_ids"], request.UserIDs)
+		for _, user := range request.UserIDs {
 			assert.NoError(t, issuance.CheckID("user", user))
 		}
 	})

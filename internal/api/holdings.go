@@ -15,7 +15,7 @@ func (s *server) wallet(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	return replyPage(c, appendWalletItem, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.WalletItem], error) {
+	return replyPage(c, showWalletItem, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.WalletItem], error) {
 		return s.Wallets.Wallet(ctx, user, who.Role >= auth.Backend, at)
 	})
 }
@@ -35,8 +35,7 @@ func (s *server) walletItem(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	reply(c, http.StatusOK, issuance.WalletItem{Holding: holding, Coupon: coupon}, appendWalletItem)
-	return nil
+	return reply(c, http.StatusOK, showWalletItem(issuance.WalletItem{Holding: holding, Coupon: coupon}))
 }
 
 // transition is redeem or release with an order, or revoke with a reason.
@@ -48,30 +47,38 @@ func (s *server) onOrder(move transition) handler {
 		if err != nil {
 			return err
 		}
-		var order string
-		if err := readBody(c, maxBodyBytes, fields{"order_id": into(&order, parseText)}); err != nil {
+		var request struct {
+			OrderID string `json:"order_id"`
+		}
+		if err := readJSON(c, maxBodyBytes, &request); err != nil {
 			return err
 		}
-		if err := issuance.CheckID("order_id", order); err != nil {
+		if err := issuance.CheckID("order_id", request.OrderID); err != nil {
 			return err
 		}
-		return s.moveHolding(c, who, move, user, order)
+		return s.moveHolding(c, who, move, user, request.OrderID)
 	}
 }
 
 func (s *server) revoke(c *gin.Context, who caller) error {
-	var user, reason string
-	known := fields{"user_id": into(&user, parseText), "reason": into(&reason, orNull(parseText))}
-	if err := readBody(c, maxBodyBytes, known); err != nil {
+	var request struct {
+		UserID string  `json:"user_id"`
+		Reason *string `json:"reason"` // both null and "" mean none
+	}
+	if err := readJSON(c, maxBodyBytes, &request); err != nil {
 		return err
 	}
-	if err := issuance.CheckID("user_id", user); err != nil {
+	var reason string
+	if request.Reason != nil {
+		reason = *request.Reason
+	}
+	if err := issuance.CheckID("user_id", request.UserID); err != nil {
 		return err
 	}
 	if err := issuance.CheckReason(reason); err != nil {
 		return err
 	}
-	return s.moveHolding(c, who, s.Wallets.Revoke, user, reason)
+	return s.moveHolding(c, who, s.Wallets.Revoke, request.UserID, reason)
 }
 
 func (s *server) moveHolding(c *gin.Context, who caller, move transition, user, argument string) error {
@@ -85,6 +92,5 @@ func (s *server) moveHolding(c *gin.Context, who caller, move transition, user, 
 	if err != nil {
 		return err
 	}
-	reply(c, http.StatusOK, holding, appendHolding)
-	return nil
+	return reply(c, http.StatusOK, holding)
 }

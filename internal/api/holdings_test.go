@@ -58,6 +58,10 @@ func TestBadOrdersAndRevocationsAreRefusedByName(t *testing.T) {
 	s.call(apiKey, "POST /coupons/drop/release", `{}`, "X-User-Id: bob").invalid("order_id is required")
 	s.call(apiKey, "POST /coupons/drop/redeem", `{"order_id":"o","user_id":"eve"}`, "X-User-Id: bob").invalid(`"user_id" is not a field`)
 	s.call(adminKey, "POST /coupons/drop/revoke", `{"user_id":"bob","reason":"`+strings.Repeat("x", 3001)+`"}`).invalid("reason")
+	s.call(adminKey, "POST /coupons/drop/revoke", `{"user_id":"bob","reason":7}`).invalid("reason must be a string")
+	for _, none := range []string{`null`, `""`} {
+		s.call(adminKey, "POST /coupons/drop/revoke", `{"user_id":"bob","reason":`+none+`}`).refused(http.StatusNotFound, issuance.NotIssued)
+	}
 }
 
 func TestAChangeOutlivesItsCaller(t *testing.T) {

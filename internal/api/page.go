@@ -60,8 +60,8 @@ func formatCursor(position int64) string {
 }
 
 // replyPage answers with the page that the request's limit and cursor ask for.
-func replyPage[T any](
-	c *gin.Context, appendItem func([]byte, T) []byte,
+func replyPage[T, Answer any](
+	c *gin.Context, show func(T) Answer,
 	list func(context.Context, issuance.Cursor) (issuance.Page[T], error),
 ) error {
 	query, err := readQuery(c)
@@ -78,9 +78,9 @@ func replyPage[T any](
 	if err != nil {
 		return err
 	}
-	reply(c, http.StatusOK, page, func(b []byte, page issuance.Page[T]) []byte {
-		b = appendList(b, `{"items":`, page.Items, appendItem)
-		return append(appendTextOrNull(b, `,"next_cursor":`, formatCursor(page.Next)), '}')
-	})
-	return nil
+	answer := pageAnswer[Answer]{Items: make([]Answer, len(page.Items)), NextCursor: issuance.Text(formatCursor(page.Next))}
+	for i, item := range page.Items {
+		answer.Items[i] = show(item)
+	}
+	return reply(c, http.StatusOK, answer)
 }

@@ -26,8 +26,8 @@ type problem struct {
 	status int
 	// detail serves when the refusal brings none.
 	detail string
-	// front is the body up to its detail, and body the whole with the usual detail.
-	front, body []byte
+	// prefix is the body up to its detail, and body the whole with the usual detail.
+	prefix, body []byte
 }
 
 // Most answers of a drop are refusals, so they are short and built once.
@@ -61,10 +61,10 @@ var problems = prebuilt(map[issuance.Code]*problem{
 
 func prebuilt(table map[issuance.Code]*problem) map[issuance.Code]*problem {
 	for code, p := range table {
-		p.front = appendText(nil, `{"title":`, http.StatusText(p.status))
-		p.front = appendNumber(p.front, `,"status":`, int64(p.status))
-		p.front = appendText(p.front, `,"code":`, string(code))
-		p.body = append(p.appendOpen(nil, p.detail), "}\n"...)
+		p.prefix = appendText(nil, `{"title":`, http.StatusText(p.status))
+		p.prefix = appendNumber(p.prefix, `,"status":`, int64(p.status))
+		p.prefix = appendText(p.prefix, `,"code":`, string(code))
+		p.body = append(p.appendUnclosed(nil, p.detail), "}\n"...)
 	}
 	return table
 }
@@ -77,9 +77,9 @@ func problemOf(code issuance.Code) *problem {
 	return problems[issuance.OutcomeUnknown]
 }
 
-// appendOpen appends the problem without its closing brace.
-func (p *problem) appendOpen(b []byte, detail string) []byte {
-	return appendText(append(b, p.front...), `,"detail":`, detail)
+// appendUnclosed appends the problem without its closing brace.
+func (p *problem) appendUnclosed(b []byte, detail string) []byte {
+	return appendText(append(b, p.prefix...), `,"detail":`, detail)
 }
 
 func (p *problem) send(w http.ResponseWriter, body []byte) {
@@ -109,7 +109,7 @@ func refuseWith(w http.ResponseWriter, code issuance.Code, detail string) {
 		return
 	}
 	p := problemOf(code)
-	p.send(w, append(p.appendOpen(nil, detail), "}\n"...))
+	p.send(w, append(p.appendUnclosed(nil, detail), "}\n"...))
 }
 
 // retryAfter rounds up, so that a client who obeys it is never early.

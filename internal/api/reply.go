@@ -3,10 +3,10 @@ package api
 import (
 	"net/http"
 	"strconv"
-	"sync"
 
 	"github.com/gin-gonic/gin"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Header values are shared between answers, and never changed.
@@ -21,32 +21,12 @@ var (
 	oneSecond   = []string{"1"}
 )
 
-const (
-	// net/http counts a body of up to selfCountedBytes itself, and chunks a longer one.
-	selfCountedBytes = 2048
-	maxPooledBytes   = 256 << 10
-)
+// selfCountedBytes is the longest body for which net/http sets Content-Length itself.
+const selfCountedBytes = 2048
 
-type buffer struct{ bytes []byte }
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func newBuffer() *buffer { return buffers.Get().(*buffer) }
-
-// keep returns the buffer to the pool, with body, which grew from its bytes.
-func (b *buffer) keep(body []byte) {
-	if cap(body) <= maxPooledBytes {
-		b.bytes = body[:0]
-		buffers.Put(b)
-	}
-}
-
-// send writes body as a line of JSON, and gives the buffer up.
-func (b *buffer) send(w http.ResponseWriter, status int, body []byte) {
-	body = append(body, '\n')
-	send(w, status, jsonType, body)
-	b.keep(body)
-}
+// answerOptions keep maps in order, and metadata as it was written. A row that was
+// given invalid UTF-8 by hand can still be shown.
+var answerOptions = json.JoinOptions(json.Deterministic(true), jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true))
 
 func send(w http.ResponseWriter, status int, contentType []string, body []byte) {
 	header := w.Header()
@@ -58,18 +38,19 @@ func send(w http.ResponseWriter, status int, contentType []string, body []byte) 
 	_, _ = w.Write(body) // a caller who has gone cannot be told
 }
 
-// reply answers with a value that is for this caller and this moment only.
-func reply[T any](c *gin.Context, status int, value T, appendValue func([]byte, T) []byte) {
-	c.Writer.Header()["Cache-Control"] = noStore
-	b := newBuffer()
-	b.send(c.Writer, status, appendValue(b.bytes, value))
+// encode returns an answer as one line of JSON.
+func encode[T any](answer T) ([]byte, error) {
+	body, err := json.Marshal(&answer, answerOptions)
+	return append(body, '\n'), err
 }
 
-// replyWith is [reply] by the value's struct tags, for routes that are rarely called.
-func replyWith[T any](c *gin.Context, status int, value T) error {
-	body, err := json.Marshal(value, json.Deterministic(true))
-	if err == nil {
-		reply(c, status, body, func(b, body []byte) []byte { return append(b, body...) })
+// reply sends an answer that is for this caller and this moment only.
+func reply[T any](c *gin.Context, status int, answer T) error {
+	body, err := encode(answer)
+	if err != nil {
+		return err
 	}
-	return err
+	c.Writer.Header()["Cache-Control"] = noStore
+	send(c.Writer, status, jsonType, body)
+	return nil
 }

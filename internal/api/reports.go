@@ -23,7 +23,7 @@ func (s *server) listIssuances(c *gin.Context, who caller) error {
 	case "csv":
 		return s.export(c, coupon)
 	case "", "json":
-		return replyPage(c, appendHolding, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
+		return replyPage(c, showAsIs, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
 			return s.Wallets.Issuances(ctx, coupon, at)
 		})
 	}
@@ -45,7 +45,7 @@ func (s *server) history(c *gin.Context, who caller) error {
 			return err
 		}
 	}
-	return replyPage(c, appendEvent, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Event], error) {
+	return replyPage(c, showAsIs, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Event], error) {
 		return s.Wallets.History(ctx, coupon, user, at)
 	})
 }
@@ -61,8 +61,7 @@ func (s *server) stats(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	reply(c, http.StatusOK, stats, appendStats)
-	return nil
+	return reply(c, http.StatusOK, showStats(stats))
 }
 
 func (s *server) audit(c *gin.Context, who caller) error {
@@ -75,7 +74,7 @@ func (s *server) audit(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	return replyWith(c, http.StatusOK, report)
+	return reply(c, http.StatusOK, report)
 }
 
 // renewWriteDeadline starts the reader's time afresh after work of any length. A

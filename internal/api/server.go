@@ -20,7 +20,7 @@ const (
 type server struct {
 	Deps
 	limiter   *limiter // nil without a rate limit
-	fronts    frontCache
+	answers   answerCache
 	sometimes rate.Sometimes
 }
 

@@ -40,6 +40,7 @@ func TestMalformedBodiesAreRefusedBriefly(t *testing.T) {
 			got := s.call(adminKey, route, body, "X-User-Id: bob")
 			got.invalid()
 			assert.Less(t, len(got.body), 500)
+			assert.NotRegexp(t, `Go |unmarshal|issuance\.|jsontext`, got.body)
 		}
 	}
 }

@@ -17,7 +17,7 @@ func (s *server) readyz(c *gin.Context) {
 	if !health.Ready {
 		status = http.StatusServiceUnavailable
 	}
-	if err := replyWith(c, status, health); err != nil {
+	if err := reply(c, status, health); err != nil {
 		s.fail(c, err)
 	}
 }
