@@ -34,6 +34,8 @@ type coupon struct {
 
 	mu    sync.Mutex
 	shown map[string]client.Issuance
+	// newest is the user who was last shown an issuance.
+	newest string
 }
 
 // tally counts answers by code.
@@ -85,6 +87,14 @@ func (c *coupon) note(user string, answer client.Answer) {
 		assert.Equal(c.t, "ALREADY_ISSUED", answer.Code, "a user won twice")
 	}
 	c.shown[user] = *answer.Issuance
+	c.newest = user
+}
+
+// newestWinner returns the holder who is least likely to have a row yet.
+func (c *coupon) newestWinner() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.newest
 }
 
 func (c *coupon) claimBy(api *client.Client, user string) client.Answer {
