@@ -41,14 +41,16 @@ func TestArchiveFreesRedisOnlyOnceTheLedgerIsWritten(t *testing.T) {
 	assert.Positive(t, d.ledgerEntries(t))
 	assert.Equal(t, tally{"ALREADY_ISSUED": 60, "ENDED": 10}, c.rush(users(1, 70), a, b))
 
-	release()
-	c.requireKept(60)
 	gateKeys := func(t require.TestingT) (keys []string) {
 		for _, name := range []string{"state", "holders", "ledger"} {
 			keys = append(keys, d.keys(t, "coupond:*:"+name)...)
 		}
 		return keys
 	}
+	require.Len(t, gateKeys(t), 3)
+
+	release()
+	c.requireKept(60)
 	eventually(t, func(t *assert.CollectT) { assert.Empty(t, gateKeys(t)) })
 	assert.Equal(t, tally{"ALREADY_ISSUED": 60, "ENDED": 10}, c.insist(users(1, 70), a, b))
 	assert.Empty(t, gateKeys(t), "claims must not load the gate again")

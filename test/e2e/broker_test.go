@@ -99,6 +99,7 @@ func (k *topic) awaitWritten() {
 	k.t.Helper()
 	eventually(k.t, func(t *assert.CollectT) {
 		messages, committed := k.offsets(t)
+		assert.Positive(t, messages, "an empty topic would pass for a written one")
 		assert.Equal(t, messages, committed, "committed offsets")
 	})
 }

@@ -19,6 +19,7 @@ func bigDrop(t *testing.T, n *instance) {
 	assert.Equal(t, tally{"ISSUED": 5000, "SOLD_OUT": 15_000}, c.rush(users(1, 20_000), n))
 	c.requireKept(5000)
 	assertNothingSwept(t, n)
+	require.Contains(t, n.Log(), `"level":"INFO"`, "the checks below rely on this form")
 	assert.NotContains(t, n.Log(), "user-", "claims are not logged")
 	assert.NotContains(t, n.Log(), `"level":"ERROR"`)
 }
@@ -60,7 +61,7 @@ func TestUserWhoClicksManyTimesWinsOnce(t *testing.T) {
 			return fmt.Sprint(answer.Code, " ", answer.Issuance.Serial)
 		})
 		assert.Equal(t, tally{"ISSUED 1": 1, "ALREADY_ISSUED 1": 99}, codes)
-		c.claim(a, "eager")
+		assert.Equal(t, "ALREADY_ISSUED", c.claim(a, "eager").Code)
 		c.requireKept(1)
 	})
 }

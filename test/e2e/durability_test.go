@@ -115,6 +115,7 @@ func TestAOFKeepsWinsWhenRedisAndTheInstanceDieTogether(t *testing.T) {
 	n.Kill()
 	require.NoError(t, d.redis.Restart())
 	release()
+	require.Zero(t, c.rows(t), "only Redis may have the wins")
 
 	require.NoError(t, n.Restart())
 	assert.Equal(t, tally{"ALREADY_ISSUED": 600, "ISSUED": 400, "SOLD_OUT": 100}, c.insist(users(1, 1100), n))

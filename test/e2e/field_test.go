@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"coupond/internal/client"
 	"coupond/test/testbed"
 )
 
@@ -153,7 +152,7 @@ func TestFieldRedisComesBackEmpty(t *testing.T) {
 
 	require.NoError(t, d.redis.Restart())
 	throughout(recoveryTime, func() {
-		require.NotEqual(t, client.Issued, c.claim(b, "too-early").Code, "the store alone would offer the 30 that are still queued")
+		require.Equal(t, http.StatusServiceUnavailable, c.claim(b, "too-early").Status, "the store alone would offer the 30 that are still queued")
 	})
 	release()
 	assert.Equal(t, tally{"ALREADY_ISSUED": 60, "ISSUED": 40, "SOLD_OUT": 100}, c.insist(users(1, 200), a, b))

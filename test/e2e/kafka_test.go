@@ -82,7 +82,7 @@ func TestKafkaGroupRewoundToZeroChangesNothing(t *testing.T) {
 	writer := d.write()
 	c.rush(users(1, 1000), n)
 	c.requireKept(1000)
-	redeemed := must(n.api.Redeem(t.Context(), c.ID, "user-1", "order-1"))(t)
+	must(n.api.Redeem(t.Context(), c.ID, "user-1", "order-1"))(t)
 	topic.awaitWritten()
 	require.NoError(t, writer.Stop())
 
@@ -90,7 +90,7 @@ func TestKafkaGroupRewoundToZeroChangesNothing(t *testing.T) {
 	d.write()
 	topic.awaitWritten()
 	c.requireKept(1000)
-	assert.Equal(t, redeemed.OrderID, must(n.api.Holding(t.Context(), c.ID, "user-1"))(t).OrderID)
+	assert.Equal(t, "redeemed by order-1", statusOf(must(n.api.Holding(t.Context(), c.ID, "user-1"))(t)))
 }
 
 func TestKafkaBacklogIsFinishedByAnInstanceWithAnotherQueue(t *testing.T) {

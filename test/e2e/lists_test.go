@@ -102,7 +102,7 @@ func TestListsArePagedWithoutGapsOrRepeats(t *testing.T) {
 		c := a.stock(1000)
 		assert.Empty(t, c.listed(b, 10))
 		assert.Empty(t, c.export(b))
-		c.rush(users(1, 300), a, b)
+		require.Equal(t, tally{"ISSUED": 300}, c.rush(users(1, 300), a, b))
 		for _, limit := range []int{7, 100, 1000} {
 			assert.Equal(t, c.winners(), c.listed(b, limit))
 		}
@@ -115,7 +115,7 @@ func TestKafkaPagesAndExportIncludeIssuancesThatHaveNoRowYet(t *testing.T) {
 	a, b := d.produceOnly(), d.produceOnly()
 
 	paged := a.stock(300)
-	paged.rush(users(1, 300), a, b)
+	require.Equal(t, tally{"ISSUED": 300}, paged.rush(users(1, 300), a, b))
 	require.Zero(t, paged.rows(t))
 	must(b.api.Redeem(t.Context(), paged.ID, "user-250", "A"))(t) // a lone row, far ahead of the first page
 	assert.Equal(t, paged.winners(), paged.listed(b, 40))
@@ -201,6 +201,7 @@ func TestStatsAddUpTheAnswersOfAllInstances(t *testing.T) {
 	inBothModes(t, func(t *testing.T, a, b *instance) {
 		c := a.stock(30)
 		answers := c.rush(users(1, 100), a, b)
+		require.Equal(t, tally{"ISSUED": 30, "SOLD_OUT": 70}, answers)
 		until(t, func() bool {
 			stats := decode[struct{ Claims tally }](t, b.call(http.MethodGet, c.path("/stats"), ""))
 			return maps.Equal(answers, stats.Claims)

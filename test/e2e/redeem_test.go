@@ -180,7 +180,9 @@ func TestIssuanceExpiresAtTheEarlierLimitOfItsDay(t *testing.T) {
 		c.edit(a, `{"valid_until": "2020-01-01T00:00:00Z"}`)
 		assert.Equal(t, "ENDED", c.claim(b, "born-expired").Code)
 		c.requireKept(5)
-		for _, stored := range must(a.api.AllIssuances(t.Context(), c.ID))(t) {
+		listed := must(a.api.AllIssuances(t.Context(), c.ID))(t)
+		require.Len(t, listed, 5)
+		for _, stored := range listed {
 			shown := c.shown[stored.UserID]
 			shown.Status = "issued"
 			assert.Equal(t, shown, stored, "an edit changes no earlier issuance")

@@ -98,6 +98,7 @@ func TestRollingRestartInMidDropNeedsNoSweep(t *testing.T) {
 	c := a.stock(3000)
 	c.interrupt(func() {
 		for _, n := range []*instance{a, b} {
+			assertNothingSwept(t, n) // A restart sets the counter back to zero.
 			require.NoError(t, n.Stop())
 			require.NoError(t, n.Restart())
 		}
@@ -111,6 +112,7 @@ func TestInterruptStopsAnInstanceCleanly(t *testing.T) {
 	d := embed(t)
 	n := d.serve()
 	n.stock(1).win(n, "winner")
+	require.Equal(t, 1, d.number(t, "SELECT COUNT(*) FROM instances"), "heartbeats")
 	require.NoError(t, syscall.Kill(n.PID(), syscall.SIGINT))
 	until(t, func() bool { return !n.Running() })
 	require.NoError(t, n.Stop(), "the exit status")

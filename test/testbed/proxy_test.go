@@ -69,7 +69,11 @@ func TestALostReplyStillTakesEffectOnce(t *testing.T) {
 
 	trap := proxy.SwallowReply("incr")
 	require.ErrorIs(t, behind.Incr(briefly(t), "n").Err(), os.ErrDeadlineExceeded)
-	<-trap.Fired()
+	select {
+	case <-trap.Fired():
+	case <-time.After(patience):
+		t.Fatal("the trap never fired")
+	}
 	require.EqualValues(t, 4, behind.Incr(t.Context(), "n").Val())
 }
 
