@@ -7,18 +7,33 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 
 RELEASE_FLAGS := -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 PLATFORMS     := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
-RACE_PACKAGES := ./issuance/... ./queue ./writer/... ./internal/gate/... ./internal/cluster ./internal/recovery
 # Most packages start servers of their own, so two at a time fill a small machine.
 TEST_FLAGS    ?= -p 2 -timeout 30m
+
+# These go by exclusion, so that a new package is tested without being named here.
+NOT_PRODUCT := -e ^coupond/test/ -e ^coupond/cmd/devstack -e ^coupond/cmd/couponbench
+PRODUCT      = $(shell go list ./... | grep -v $(NOT_PRODUCT))
+HARNESSES    = $(filter-out coupond/test/chaos,$(shell go list ./... | grep $(NOT_PRODUCT)))
+
+# test-quick leaves out the packages that need Kafka or a browser, or wait out leases.
+SLOW_PACKAGES := coupond/queue/kafka coupond/internal/api/console coupond/internal/cluster
+QUICK_SUITES  := ./test/e2e ./test/upgrade
+QUICK_TESTS   := \
+	TestFieldThousandUsersRaceForThirtyThroughTwoInstances \
+	TestIssuanceIsUsableStraightAfterItsWin \
+	TestTotalIsRaisedAndLoweredOnEveryInstanceAtOnce \
+	TestUserActsOnlyAsTheirToken \
+	TestFieldRedisComesBackEmpty \
+	TestDataFolderIsTakenOver
 
 LINT_VERSION := 2.12.2
 LINT_HOME    := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/coupond-testbed/golangci-lint-$(LINT_VERSION)
 LINT         := $(LINT_HOME)/bin/golangci-lint
 
-.PHONY: help build run run-stack test lint burst chaos bench dist
+.PHONY: help build run run-stack test test-quick lint burst chaos bench dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/coupond
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/coupond ./cmd/coupond
@@ -33,9 +48,18 @@ run-stack: ## Serve on a throwaway Redis and MySQL [QUEUE=channel|pool|kafka] [A
 # The chaos tests run alone: they hold claims to 3 s, which a starved process misses.
 test: ## Run every test, installing the servers that are missing
 	go run ./cmd/devstack install
-	go test $(TEST_FLAGS) $$(go list ./... | grep -v /test/chaos)
+	go test $(TEST_FLAGS) -race $(PRODUCT)
+	go test $(TEST_FLAGS) $(HARNESSES)
 	go test $(TEST_FLAGS) ./test/chaos
-	go test $(TEST_FLAGS) -race $(RACE_PACKAGES)
+
+# -run passes over a name that matches nothing, so each name is looked up first.
+test-quick: ## Run the fast packages and a few end-to-end tests, in under a minute
+	@listed=$$(go test -list . $(QUICK_SUITES)) || { echo "$$listed"; exit 1; }; \
+	for name in $(QUICK_TESTS); do \
+		echo "$$listed" | grep -qx $$name || { echo "QUICK_TESTS names $$name, which is not a test"; exit 1; }; \
+	done
+	go test $(TEST_FLAGS) $(filter-out $(SLOW_PACKAGES),$(PRODUCT))
+	go test $(TEST_FLAGS) $(QUICK_SUITES) -run '^($(subst $() ,|,$(QUICK_TESTS)))$$'
 
 lint: $(LINT) ## Run go vet and golangci-lint [PKG=./...]
 	go vet $(PKG)
