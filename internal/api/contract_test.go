@@ -3,9 +3,12 @@ package api_test
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
+	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -83,6 +86,41 @@ func TestEveryCodeIsInTheDocumentAndTheDecisionTable(t *testing.T) {
 			assert.Contains(t, decided, code)
 		}
 	}
+}
+
+// jsonNames returns the names that a struct's fields have in JSON.
+func jsonNames[T any]() (names []string) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		if !field.Anonymous {
+			names = append(names, field.Tag.Get("json"))
+		}
+	}
+	return names
+}
+
+func TestEveryTermIsInTheDocumentAndTheManual(t *testing.T) {
+	terms := jsonNames[issuance.Terms]()
+	document, err := apitest.Document()
+	require.NoError(t, err)
+	schemas := document.Components.Schemas
+	assert.ElementsMatch(t, terms, slices.Collect(maps.Keys(schemas["Terms"].Value.Properties)))
+	assert.Subset(t, slices.Collect(maps.Keys(schemas["Coupon"].Value.Properties)), terms)
+	assert.Subset(t, schemas["Coupon"].Value.Required, terms)
+
+	table := manual(t, `(?s)\| Field \| Default \| Rule \|(.*?)\n\n`)[0][1]
+	for _, term := range terms {
+		assert.Contains(t, table, "| `"+term+"` |")
+	}
+}
+
+func TestEveryFieldOfAnIssuanceIsInTheDocument(t *testing.T) {
+	document, err := apitest.Document()
+	require.NoError(t, err)
+	var documented []string
+	for _, part := range document.Components.Schemas["Holding"].Value.AllOf {
+		documented = slices.AppendSeq(documented, maps.Keys(part.Value.Properties))
+	}
+	assert.ElementsMatch(t, jsonNames[issuance.Holding](), documented)
 }
 
 func TestTheManualListsTheCSVColumnsInOrder(t *testing.T) {

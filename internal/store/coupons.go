@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"math"
 
@@ -26,34 +25,24 @@ var (
 type Coupon struct {
 	*issuance.Coupon
 	// Issued counts the coupon's rows.
-	Issued int64
+	Issued int64 `db:"issued_quantity"`
 	// Revision is the deployment's revision at the coupon's last change. Instances
 	// follow the store by revision.
-	Revision int64
+	Revision int64 `db:"revision"`
 }
 
+var (
+	couponColumns = columnsOf[Coupon]()
+	selectCoupons = couponColumns.selectFrom("coupons")
+	insertCoupon  = couponColumns.without("id").insertInto("coupons")
+	// Only [Store.Write] moves the counter.
+	updateCoupon = couponColumns.without("id", "uid", "issued_quantity").update("coupons", "id = :id")
+)
+
 func queryCoupons(ctx context.Context, db sqlx.QueryerContext, tail string, args ...any) ([]Coupon, error) {
-	rows, err := db.QueryContext(ctx, `SELECT id, uid, coupon_key, name, total_quantity, issued_quantity, access,
-		starts_at, ends_at, validity_days, valid_until, paused, metadata, archived, freed, version, epoch,
-		loaded_epoch, revision FROM coupons `+tail, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
 	var coupons []Coupon
-	for rows.Next() {
-		c := Coupon{Coupon: &issuance.Coupon{}}
-		var key nullable[string]
-		var days nullable[int64]
-		if err := rows.Scan(&c.ID, &c.UID, &key, &c.Name, &c.Total, &c.Issued, &c.Access,
-			(*moment)(&c.StartsAt), (*moment)(&c.EndsAt), &days, (*moment)(&c.ValidUntil), &c.Paused,
-			&c.Metadata, &c.Archived, &c.Freed, &c.Version, &c.Epoch, &c.LoadedEpoch, &c.Revision); err != nil {
-			return nil, err
-		}
-		c.Key, c.ValidityDays = issuance.Text(key.v), issuance.Number(days.v)
-		coupons = append(coupons, c)
-	}
-	return coupons, rows.Err()
+	err := sqlx.SelectContext(ctx, db, &coupons, selectCoupons+tail, args...)
+	return coupons, err
 }
 
 func queryCoupon(ctx context.Context, db sqlx.QueryerContext, tail string, args ...any) (Coupon, error) {
@@ -86,22 +75,12 @@ func (s *Store) Coupons(ctx context.Context, cursor issuance.Cursor) (issuance.P
 	return page(coupons, cursor, func(c Coupon) int64 { return c.ID }), err
 }
 
-// termValues returns the terms in the order that the statements here list them.
-func termValues(t *issuance.Terms) []any {
-	return []any{
-		t.Key, t.Name, t.Total, string(t.Access), moment(t.StartsAt), moment(t.EndsAt),
-		t.ValidityDays, moment(t.ValidUntil), t.Paused, null(string(t.Metadata)),
-	}
-}
-
 // Create adds a coupon. If its key belongs to a coupon with the same terms, it
 // returns that one and false.
 func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, created bool, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
 		c = Coupon{Coupon: &issuance.Coupon{UID: NewID(), Terms: terms, Version: 1}}
-		result, err := tx.ExecContext(ctx, `INSERT INTO coupons (coupon_key, name, total_quantity, access, starts_at,
-			ends_at, validity_days, valid_until, paused, metadata, uid) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			append(termValues(&terms), c.UID)...)
+		result, err := tx.NamedExecContext(ctx, insertCoupon, c)
 		if err != nil {
 			return err
 		}
@@ -128,10 +107,7 @@ func save(ctx context.Context, tx *sqlx.Tx, c *Coupon) (err error) {
 	if c.Revision, err = nextRevision(ctx, tx); err != nil {
 		return err
 	}
-	_, err = tx.ExecContext(ctx, `UPDATE coupons SET coupon_key = ?, name = ?, total_quantity = ?, access = ?,
-		starts_at = ?, ends_at = ?, validity_days = ?, valid_until = ?, paused = ?, metadata = ?, archived = ?,
-		freed = ?, version = ?, epoch = ?, loaded_epoch = ?, revision = ? WHERE id = ?`,
-		append(termValues(&c.Terms), c.Archived, c.Freed, c.Version, c.Epoch, c.LoadedEpoch, c.Revision, c.ID)...)
+	_, err = tx.NamedExecContext(ctx, updateCoupon, c)
 	return err
 }
 
@@ -157,7 +133,7 @@ func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.
 		if c.Epoch != from.Epoch || c.Version != from.Version {
 			return ErrMoved
 		}
-		changes, err := difference(c.Terms, terms)
+		changes, err := changedTerms(c.Terms, terms)
 		if err != nil {
 			return err
 		}
@@ -165,8 +141,8 @@ func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.
 		switch {
 		case archive:
 			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionArchive})
-		case changes != nil:
-			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionEdit, Changes: issuance.Object(changes)})
+		case changes != "":
+			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionEdit, Changes: changes})
 		}
 		return nil
 	})
@@ -174,38 +150,4 @@ func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.
 		err = ErrKeyTaken
 	}
 	return c, err
-}
-
-// difference returns the fields that differ as a JSON object, or nil.
-func difference(before, after issuance.Terms) (json.RawMessage, error) {
-	var sides [2]map[string]json.RawMessage
-	for i, terms := range []issuance.Terms{before, after} {
-		data, err := json.Marshal(terms)
-		if err == nil {
-			err = json.Unmarshal(data, &sides[i])
-		}
-		if err != nil {
-			return nil, err
-		}
-		// "None" reads as it does in the API.
-		if terms.Key == "" {
-			sides[i]["key"] = json.RawMessage("null")
-		}
-		if len(terms.Metadata) == 0 {
-			sides[i]["metadata"] = json.RawMessage("{}")
-		}
-		if terms.ValidityDays == 0 {
-			sides[i]["validity_days"] = json.RawMessage("null")
-		}
-	}
-	changes := map[string]map[string]json.RawMessage{}
-	for field, from := range sides[0] {
-		if to := sides[1][field]; string(to) != string(from) {
-			changes[field] = map[string]json.RawMessage{"from": from, "to": to}
-		}
-	}
-	if len(changes) == 0 {
-		return nil, nil
-	}
-	return json.Marshal(changes)
 }

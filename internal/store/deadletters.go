@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jmoiron/sqlx"
@@ -14,40 +15,79 @@ import (
 // DeadLetter is an issuance that the store had to refuse, or a message that could
 // not be read as issuances.
 type DeadLetter struct {
-	ID       int64
-	ParkedAt issuance.Instant
-	Reason   string
+	ID       int64            `db:"id"`
+	ParkedAt issuance.Instant `db:"parked_at"`
+	Reason   string           `db:"reason"`
 	// These are set for an issuance.
 	issuance.Issuance
 	CouponUID string
 	Epoch     int64
 	// These are set for a message.
 	Source  string
-	Payload []byte
+	Payload []byte `db:"payload"`
+}
+
+// deadLetterRow is a dead letter as it is stored. It shadows the fields that are NULL
+// for the other kind of letter.
+type deadLetterRow struct {
+	DeadLetter
+	Fingerprint string          `db:"fingerprint"`
+	CouponID    issuance.Number `db:"coupon_id"`
+	CouponUID   issuance.Text   `db:"coupon_uid"`
+	Epoch       issuance.Number `db:"epoch"`
+	Serial      issuance.Number `db:"serial"`
+	UserID      issuance.Text   `db:"user_id"`
+	Source      issuance.Text   `db:"source"`
+}
+
+var (
+	deadLetterColumns = columnsOf[deadLetterRow]()
+	selectDeadLetters = deadLetterColumns.selectFrom("dead_letters")
+	insertDeadLetters = deadLetterColumns.without("id").insertInto("dead_letters")
+)
+
+// newRow returns the row that parks d now.
+func (d DeadLetter) newRow() deadLetterRow {
+	d.ParkedAt = now()
+	d.Reason = strings.ToValidUTF8(d.Reason, "\uFFFD")
+	return deadLetterRow{
+		DeadLetter: d, Fingerprint: d.fingerprint(),
+		CouponID: issuance.Number(d.CouponID), CouponUID: issuance.Text(d.CouponUID), Epoch: issuance.Number(d.Epoch),
+		Serial: issuance.Number(d.Serial), UserID: issuance.Text(d.UserID), Source: issuance.Text(d.Source),
+	}
+}
+
+func (r deadLetterRow) letter() DeadLetter {
+	d := r.DeadLetter
+	d.CouponID, d.CouponUID, d.Epoch = int64(r.CouponID), string(r.CouponUID), int64(r.Epoch)
+	d.Serial, d.UserID, d.Source = int64(r.Serial), string(r.UserID), string(r.Source)
+	return d
 }
 
 // fingerprint makes parking the same thing again a no-op.
-func (d *DeadLetter) fingerprint() string {
+func (d DeadLetter) fingerprint() string {
 	identity := fmt.Appendf(nil, "%d %q %d %d %q %q ", d.CouponID, d.CouponUID, d.Epoch, d.Serial, d.UserID, d.Source)
 	return fmt.Sprintf("%x", sha256.Sum256(append(identity, d.Payload...)))
 }
 
-// park returns how many of the letters were new.
-func (s *Store) park(ctx context.Context, db sqlx.ExecerContext, letters []DeadLetter) (parked int, _ error) {
-	const rowsAtOnce, row = 200, "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),"
-	for len(letters) > 0 {
-		n := min(len(letters), rowsAtOnce)
-		var args []any
-		for _, d := range letters[:n] {
-			args = append(args, d.fingerprint(), now(), strings.ToValidUTF8(d.Reason, "\uFFFD"), null(d.CouponID), null(d.CouponUID), null(d.Epoch),
-				null(d.Serial), null(d.UserID), moment(d.IssuedAt), moment(d.ExpiresAt), null(d.Source), d.Payload)
+// park stores dead letters, and returns how many of them were new.
+func (s *Store) park(ctx context.Context, db sqlx.ExecerContext, letters []DeadLetter) (int, error) {
+	const rowsAtOnce = 200
+	parked := 0
+	for chunk := range slices.Chunk(letters, rowsAtOnce) {
+		rows := make([]deadLetterRow, len(chunk))
+		for i, d := range chunk {
+			rows[i] = d.newRow()
 		}
-		rows, err := affect(ctx, db, `INSERT INTO dead_letters (fingerprint, parked_at, reason, coupon_id, coupon_uid, epoch, serial,
-			user_id, issued_at, expires_at, source, payload) VALUES `+strings.TrimSuffix(strings.Repeat(row, n), ",")+s.orNothing, args...)
+		query, args, err := sqlx.Named(insertDeadLetters, rows)
 		if err != nil {
 			return 0, err
 		}
-		parked, letters = parked+int(rows), letters[n:]
+		added, err := affect(ctx, db, query+s.orNothing, args...)
+		if err != nil {
+			return 0, err
+		}
+		parked += int(added)
 	}
 	return parked, nil
 }
@@ -60,23 +100,13 @@ func (s *Store) ParkMessage(ctx context.Context, source string, payload []byte, 
 
 // DeadLetters returns a page of dead letters, oldest first.
 func (s *Store) DeadLetters(ctx context.Context, cursor issuance.Cursor) (issuance.Page[DeadLetter], error) {
-	rows, err := s.reads.QueryContext(ctx, `SELECT id, parked_at, reason, COALESCE(coupon_id, 0), COALESCE(coupon_uid, ''),
-		COALESCE(epoch, 0), COALESCE(serial, 0), COALESCE(user_id, ''), issued_at, expires_at, COALESCE(source, ''), payload
-		FROM dead_letters WHERE id > ? ORDER BY id LIMIT ?`, cursor.After, cursor.Limit+1)
-	if err != nil {
-		return issuance.Page[DeadLetter]{}, err
-	}
-	defer rows.Close()
+	var rows []deadLetterRow
+	err := s.reads.SelectContext(ctx, &rows, selectDeadLetters+"WHERE id > ? ORDER BY id LIMIT ?", cursor.After, cursor.Limit+1)
 	var letters []DeadLetter
-	for rows.Next() {
-		var d DeadLetter
-		if err := rows.Scan(&d.ID, (*moment)(&d.ParkedAt), &d.Reason, &d.CouponID, &d.CouponUID, &d.Epoch, &d.Serial,
-			&d.UserID, (*moment)(&d.IssuedAt), (*moment)(&d.ExpiresAt), &d.Source, &d.Payload); err != nil {
-			return issuance.Page[DeadLetter]{}, err
-		}
-		letters = append(letters, d)
+	for _, row := range rows {
+		letters = append(letters, row.letter())
 	}
-	return page(letters, cursor, func(d DeadLetter) int64 { return d.ID }), rows.Err()
+	return page(letters, cursor, func(d DeadLetter) int64 { return d.ID }), err
 }
 
 // CountDeadLetters counts the dead letters of one coupon, or with 0 all of them.

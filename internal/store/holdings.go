@@ -21,23 +21,24 @@ const (
 // ErrNotIssued is the refusal for a user who has no row of a coupon.
 var ErrNotIssued = issuance.Refuse(issuance.NotIssued, "the user holds no issuance of this coupon")
 
+var (
+	holdingColumns = columnsOf[issuance.Holding]()
+	selectHoldings = holdingColumns.selectFrom("issuances")
+	// What the claim decided never changes.
+	updateHolding = holdingColumns.without(columnsOf[issuance.Issuance]()...).update("issuances", "coupon_id = :coupon_id AND serial = :serial")
+)
+
 func scanHoldings(ctx context.Context, db sqlx.QueryerContext, visit func(issuance.Holding), tail string, args ...any) error {
-	rows, err := db.QueryContext(ctx, "SELECT coupon_id, serial, user_id, issued_at, expires_at, status, order_id, redeemed_at FROM issuances "+tail, args...)
+	rows, err := db.QueryxContext(ctx, selectHoldings+tail, args...)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
 	var h issuance.Holding
-	var order issuance.Text
-	columns := []any{
-		&h.CouponID, &h.Serial, &h.UserID, (*moment)(&h.IssuedAt), (*moment)(&h.ExpiresAt),
-		(*string)(&h.Status), &order, (*moment)(&h.RedeemedAt),
-	}
 	for rows.Next() {
-		if err := rows.Scan(columns...); err != nil {
+		if err := rows.StructScan(&h); err != nil {
 			return err
 		}
-		h.OrderID = order
 		visit(h)
 	}
 	return rows.Err()

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+
+	"coupond/issuance"
 )
 
 // Instance is a heartbeat row.
@@ -39,9 +41,9 @@ func (s *Store) Beat(ctx context.Context, i Instance) (bool, error) {
 // Join adds an instance's row, and records the topic that it produces to, if any.
 func (s *Store) Join(ctx context.Context, i Instance, topic *Topic) error {
 	return s.transact(ctx, s.pulse, func(tx *sqlx.Tx) error {
-		var name, group nullable[string]
+		var name, group issuance.Text
 		if topic != nil {
-			name, group = null(topic.Name), null(topic.Group)
+			name, group = issuance.Text(topic.Name), issuance.Text(topic.Group)
 			if err := useTopic(ctx, tx, topic); err != nil {
 				return err
 			}

@@ -23,8 +23,7 @@ func (s *Store) transition(ctx context.Context, event issuance.Event, apply step
 		if next, noteworthy, err = apply(tx, h); err != nil || next == h && !noteworthy {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, "UPDATE issuances SET status = ?, order_id = ?, redeemed_at = ? WHERE coupon_id = ? AND serial = ?",
-			string(next.Status), next.OrderID, moment(next.RedeemedAt), next.CouponID, next.Serial); err != nil {
+		if _, err := tx.NamedExecContext(ctx, updateHolding, next); err != nil {
 			return err
 		}
 		return record(ctx, tx, event)
@@ -43,7 +42,7 @@ func (s *Store) Redeem(ctx context.Context, couponID int64, user, order string) 
 	return s.transition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
 		released, err := wasReleased(ctx, tx, h, order)
 		if err == nil {
-			h, err = h.Redeem(order, released, issuance.Instant(now()))
+			h, err = h.Redeem(order, released, now())
 		}
 		return h, false, err
 	})

@@ -110,7 +110,7 @@ func (s *Store) insert(ctx context.Context, tx *sqlx.Tx, runs []run) error {
 	}
 	for _, r := range runs {
 		before := "(" + digits(r.CouponID) + ","
-		after := ",?," + moment(r.IssuedAt).literal() + "," + moment(r.ExpiresAt).literal() + "),"
+		after := ",?," + timeLiteral(r.IssuedAt) + "," + timeLiteral(r.ExpiresAt) + "),"
 		for i := r.from; i < r.to; i++ {
 			query = append(strconv.AppendInt(append(query, before...), r.FirstSerial+int64(i), 10), after...)
 			if users = append(users, r.Users[i]); len(users) == s.insertRows {
