@@ -88,7 +88,7 @@ func Code(err error) string {
 	return ""
 }
 
-// Request is a call in the raw, for what the typed methods cannot say.
+// Request is a raw call, for what the typed methods cannot send.
 type Request struct {
 	Method string
 	Path   string // with its query
@@ -173,7 +173,9 @@ func send[Out, In any](ctx context.Context, c *Client, r Request, in In) (out Ou
 
 // Through returns a client whose requests pass through a wrapper of c's transport.
 func (c *Client) Through(wrap func(http.RoundTripper) http.RoundTripper) *Client {
-	other, via := *c, *c.http
-	via.Transport, other.http = wrap(via.Transport), &via
+	wrapped := *c.http
+	wrapped.Transport = wrap(c.http.Transport)
+	other := *c
+	other.http = &wrapped
 	return &other
 }

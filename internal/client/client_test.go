@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/client"
+	"coupond/issuance"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) *client.Client {
@@ -103,4 +106,14 @@ func TestMetricSumsMatchingSeriesAndRefusesUnknownNames(t *testing.T) {
 	assert.InDelta(t, 3, won, 0)
 	_, err = c.Metric(t.Context(), "claim_total", nil)
 	require.ErrorContains(t, err, "claim_total")
+}
+
+func TestAPolicyHasEveryTerm(t *testing.T) {
+	names := func(terms reflect.Type) (names []string) {
+		for field := range terms.Fields() {
+			names = append(names, strings.TrimSuffix(field.Tag.Get("json"), ",omitzero"))
+		}
+		return names
+	}
+	assert.ElementsMatch(t, names(reflect.TypeFor[issuance.Terms]()), names(reflect.TypeFor[client.Policy]()))
 }

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// Policy is what an operator chooses about a coupon. Zero fields are not sent.
+// Policy is a coupon's terms. Zero fields are not sent.
 type Policy struct {
 	Key           string          `json:"key,omitzero"`
-	Name          string          `json:"name"`
-	TotalQuantity int64           `json:"total_quantity"`
+	Name          string          `json:"name,omitzero"`
+	TotalQuantity int64           `json:"total_quantity,omitzero"`
 	Access        string          `json:"access,omitzero"`
 	StartsAt      time.Time       `json:"starts_at,omitzero"`
 	EndsAt        time.Time       `json:"ends_at,omitzero"`
@@ -33,17 +33,12 @@ type Coupon struct {
 	ServerTime        time.Time `json:"server_time"`
 }
 
-// Edit names the fields to change; nil ones stay. Use Client.Do to clear a field.
+// Edit names the terms to change: those of Policy that are not zero, and the two
+// below that are not nil. Use Client.Do to clear a term.
 type Edit struct {
-	Name          *string         `json:"name,omitzero"`
-	TotalQuantity *int64          `json:"total_quantity,omitzero"`
-	Access        *string         `json:"access,omitzero"`
-	StartsAt      *time.Time      `json:"starts_at,omitzero"`
-	EndsAt        *time.Time      `json:"ends_at,omitzero"`
-	ValidityDays  *int            `json:"validity_days,omitzero"`
-	ValidUntil    *time.Time      `json:"valid_until,omitzero"`
-	Paused        *bool           `json:"paused,omitzero"`
-	Metadata      json.RawMessage `json:"metadata,omitzero"`
+	Policy
+	TotalQuantity *int64 `json:"total_quantity,omitzero"`
+	Paused        *bool  `json:"paused,omitzero"`
 	// IfVersion, unless zero, makes the edit conditional on the coupon's version.
 	IfVersion int64 `json:"-"`
 }

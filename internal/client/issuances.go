@@ -98,15 +98,17 @@ func (c *Client) Issuances(ctx context.Context, id int64, at Cursor) (Page[Issua
 // AllIssuances reads every page of a coupon's issuances.
 func (c *Client) AllIssuances(ctx context.Context, id int64) ([]Issuance, error) {
 	var all []Issuance
-	for at := (Cursor{Limit: listLimit}); ; {
+	at := Cursor{Limit: listLimit}
+	for {
 		page, err := c.Issuances(ctx, id, at)
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, page.Items...)
-		if at.After = page.NextCursor; at.After == "" {
+		if page.NextCursor == "" {
 			return all, nil
 		}
+		at.After = page.NextCursor
 	}
 }
 
