@@ -26,7 +26,7 @@ const (
 // Terms are the part of a coupon that an operator sets. Zero values mean "none".
 //
 // The tags are all that the API, the store and history know of a term. A new one
-// needs a field here, a rule in [Terms.Check], a column and a place in openapi.yaml.
+// needs a field here, any rule in [Terms.Check], a column and a place in openapi.yaml.
 type Terms struct {
 	Key          Text    `json:"key" db:"coupon_key"`
 	Name         string  `json:"name" db:"name"`
@@ -77,7 +77,7 @@ func (t *Terms) CheckRanges() error {
 	return nil
 }
 
-// checkKey makes sure that a key can stand in a URL in place of an ID.
+// checkKey makes sure that a key can be used in a URL in place of an ID.
 func checkKey(key string) error {
 	switch {
 	case key == "":
@@ -106,7 +106,8 @@ func (t Terms) Same(other Terms) bool {
 // between goroutines and never changed: an edit makes a new one.
 type Coupon struct {
 	ID int64 `db:"id"`
-	// UID is random, and tells this coupon from any other that had its ID.
+	// UID is random. It tells this coupon from another that had the same ID, as
+	// happens after the store is restored from a backup.
 	UID string `db:"uid"`
 	Terms
 	Archived bool `db:"archived"`
@@ -117,7 +118,7 @@ type Coupon struct {
 	// LoadedEpoch is the last epoch in which the gate was loaded from the store.
 	// It is behind Epoch while a recovery is due.
 	LoadedEpoch int64 `db:"loaded_epoch"`
-	// Freed says that the coupon is archived and lives in the store alone.
+	// Freed says that the coupon is archived and its gate is deleted from Redis.
 	Freed bool `db:"freed"`
 }
 
@@ -142,21 +143,21 @@ type CouponView struct {
 }
 
 // Remaining returns the stock that is left.
-func (s CouponView) Remaining() int64 { return max(s.Total-s.Issued, 0) }
+func (v CouponView) Remaining() int64 { return max(v.Total-v.Issued, 0) }
 
-// State applies the gate's rules in the gate's order. A coupon also ends at
-// ValidUntil, since a later issuance would be born expired.
-func (s CouponView) State() State {
+// State returns the coupon's state, checking in the same order as the gate. A coupon
+// also ends at ValidUntil, since a later issuance would already have expired.
+func (v CouponView) State() State {
 	switch {
-	case s.Archived:
+	case v.Archived:
 		return StateArchived
-	case s.Now < s.StartsAt:
+	case v.Now < v.StartsAt:
 		return StateScheduled
-	case s.EndsAt.Reached(s.Now) || s.ValidUntil.Reached(s.Now):
+	case v.EndsAt.Reached(v.Now) || v.ValidUntil.Reached(v.Now):
 		return StateEnded
-	case s.Paused:
+	case v.Paused:
 		return StatePaused
-	case s.Remaining() == 0:
+	case v.Remaining() == 0:
 		return StateSoldOut
 	}
 	return StateOpen

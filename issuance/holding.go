@@ -12,7 +12,7 @@ const (
 	StatusRevoked  Status = "revoked"
 )
 
-// Holding is an issuance with what has become of it.
+// Holding is an issuance with its status: a row of the issuances table.
 type Holding struct {
 	Issuance
 	Status     Status  `json:"status" db:"status"`
@@ -20,7 +20,7 @@ type Holding struct {
 	RedeemedAt Instant `json:"redeemed_at" db:"redeemed_at"`
 }
 
-// AsOf returns h as it reads at the given moment.
+// AsOf returns h with the status expired, if it has expired unused by now.
 func (h Holding) AsOf(now Instant) Holding {
 	if h.Status == StatusIssued && h.ExpiresAt.Reached(now) {
 		h.Status = StatusExpired
@@ -54,7 +54,7 @@ func (h Holding) Release(order string) Holding {
 	return h
 }
 
-// Revoke takes h from its user. The stock stays used.
+// Revoke takes h from its user. It does not go back into the stock.
 func (h Holding) Revoke() (Holding, error) {
 	if h.Status == StatusRedeemed {
 		return h, Refuse(AlreadyRedeemed, "this issuance is redeemed; release its order first")
@@ -63,7 +63,7 @@ func (h Holding) Revoke() (Holding, error) {
 	return h, nil
 }
 
-// WalletItem is a holding with the coupon that it is of.
+// WalletItem is a holding with its coupon.
 type WalletItem struct {
 	Holding
 	Coupon *Coupon

@@ -61,7 +61,9 @@ func (i Instant) AppendJSON(b []byte) []byte {
 	if i == 0 {
 		return append(b, "null"...)
 	}
-	return append(i.appendTo(append(b, '"')), '"')
+	b = append(b, '"')
+	b = i.appendTo(b)
+	return append(b, '"')
 }
 
 // appendTo writes the milliseconds itself, because package time is fast only for
@@ -70,7 +72,8 @@ func (i Instant) appendTo(b []byte) []byte {
 	b = i.Time().AppendFormat(b, time.RFC3339)
 	if ms := i % 1000; ms != 0 {
 		const digits = "0123456789"
-		b = append(b[:len(b)-1], '.', digits[ms/100], digits[ms/10%10], digits[ms%10], 'Z')
+		b = b[:len(b)-len("Z")]
+		b = append(b, '.', digits[ms/100], digits[ms/10%10], digits[ms%10], 'Z')
 	}
 	return b
 }

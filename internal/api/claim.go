@@ -13,7 +13,7 @@ import (
 
 const maxBatchUsers = 1000
 
-// claim is the route that a drop lands on. It allocates nothing of its own.
+// claim takes nearly all of the requests in a drop, so it allocates nothing of its own.
 func (s *server) claim(c *gin.Context, who caller) error {
 	started := time.Now()
 	if c.Request.ContentLength > maxBodyBytes {

@@ -20,7 +20,7 @@ func (s *server) getCoupon(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	if !who.sees(view.Coupon) { // it may be newer than the one looked up
+	if !who.sees(view.Coupon) { // the view may be of a newer version than the look-up
 		return who.noSuchCoupon()
 	}
 	answer, err := s.answers.encode(view)
@@ -71,7 +71,7 @@ func (s *server) createCoupon(c *gin.Context, _ caller) error {
 	terms := issuance.Terms{Access: issuance.AccessUser}
 	setTerms(&terms)
 
-	ctx, cancel := toChange(c, editTimeout)
+	ctx, cancel := changeContext(c, editTimeout)
 	defer cancel()
 	view, created, err := s.Coupons.Create(ctx, terms)
 	if err != nil {
@@ -98,9 +98,9 @@ func (s *server) editCoupon(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := toChange(c, editTimeout)
+	ctx, cancel := changeContext(c, editTimeout)
 	defer cancel()
-	// Only the store knows the version for sure, so each one listed is put to it.
+	// The cached coupon's version may be stale, so each listed version is tried on the store.
 	var view issuance.CouponView
 	for _, version := range versions {
 		view, err = s.Coupons.Edit(ctx, coupon, version, setTerms)
@@ -119,7 +119,7 @@ func (s *server) archiveCoupon(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := toChange(c, editTimeout)
+	ctx, cancel := changeContext(c, editTimeout)
 	defer cancel()
 	view, err := s.Coupons.Archive(ctx, coupon)
 	if err != nil {

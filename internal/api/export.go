@@ -15,8 +15,8 @@ import (
 
 var csvColumns = []string{"coupon_id", "serial", "user_id", "issued_at", "expires_at", "status", "order_id", "redeemed_at"}
 
-// export streams the coupon's issuances. The status is not sent before the first
-// chunk, so that a refusal can still be one.
+// export streams the coupon's issuances. The 200 is not sent before the first chunk
+// is read, so that an early failure can still be answered with a refusal.
 func (s *server) export(c *gin.Context, coupon *issuance.Coupon) error {
 	var out *csv.Writer
 	emit := func(chunk []issuance.Holding) error {
@@ -37,7 +37,7 @@ func (s *server) export(c *gin.Context, coupon *issuance.Coupon) error {
 		err = emit(nil) // a coupon without issuances still has its columns
 	}
 	if err != nil && out != nil {
-		// Ending the body in good order would pass half a file off as the whole.
+		// Abort the connection, or the client would take half a file for the whole.
 		s.logFailure(c, err)
 		panic(http.ErrAbortHandler)
 	}
@@ -49,7 +49,7 @@ func startCSV(c *gin.Context, coupon *issuance.Coupon) *csv.Writer {
 	header := c.Writer.Header()
 	header["Content-Type"], header["Cache-Control"] = csvType, noStore
 	header.Set("Content-Disposition", fmt.Sprintf(`attachment; filename="coupon-%d-issuances.csv"`, coupon.ID))
-	// Clients silently repeat a GET whose connection closes before any answer.
+	// Send the headers now: clients silently repeat a GET that is aborted before them.
 	c.Writer.Flush()
 	out := csv.NewWriter(c.Writer)
 	_ = out.Write(csvColumns) // the writer keeps its error for the flush

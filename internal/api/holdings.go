@@ -29,7 +29,7 @@ func (s *server) walletItem(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := toRead(c)
+	ctx, cancel := readContext(c)
 	defer cancel()
 	holding, err := s.Wallets.Holding(ctx, coupon, user)
 	if err != nil {
@@ -41,7 +41,8 @@ func (s *server) walletItem(c *gin.Context, who caller) error {
 // transition is redeem or release with an order, or revoke with a reason.
 type transition func(ctx context.Context, c *issuance.Coupon, user, argument string) (issuance.Holding, error)
 
-func (s *server) onOrder(move transition) handler {
+// withOrder returns the handler of redeem or of release.
+func (s *server) withOrder(apply transition) handler {
 	return func(c *gin.Context, who caller) error {
 		user, err := who.user(c.Request)
 		if err != nil {
@@ -56,7 +57,7 @@ func (s *server) onOrder(move transition) handler {
 		if err := issuance.CheckID("order_id", request.OrderID); err != nil {
 			return err
 		}
-		return s.moveHolding(c, who, move, user, request.OrderID)
+		return s.applyTransition(c, who, apply, user, request.OrderID)
 	}
 }
 
@@ -78,17 +79,17 @@ func (s *server) revoke(c *gin.Context, who caller) error {
 	if err := issuance.CheckReason(reason); err != nil {
 		return err
 	}
-	return s.moveHolding(c, who, s.Wallets.Revoke, request.UserID, reason)
+	return s.applyTransition(c, who, s.Wallets.Revoke, request.UserID, reason)
 }
 
-func (s *server) moveHolding(c *gin.Context, who caller, move transition, user, argument string) error {
+func (s *server) applyTransition(c *gin.Context, who caller, apply transition, user, argument string) error {
 	coupon, err := s.coupon(c, who)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := toChange(c, callTimeout)
+	ctx, cancel := changeContext(c, issuance.AnswerWithin)
 	defer cancel()
-	holding, err := move(ctx, coupon, user, argument)
+	holding, err := apply(ctx, coupon, user, argument)
 	if err != nil {
 		return err
 	}

@@ -18,8 +18,8 @@ const (
 	maxPageSize     = 1000
 )
 
-// readQuery refuses what gin would drop, since a dropped filter or cursor gives a
-// wrong answer that looks right.
+// readQuery refuses a malformed or repeated parameter. gin would silently drop it,
+// and a list without its filter or cursor is a wrong answer that looks right.
 func readQuery(c *gin.Context) (url.Values, error) {
 	query, err := url.ParseQuery(c.Request.URL.RawQuery)
 	if err != nil {
@@ -36,13 +36,14 @@ func readQuery(c *gin.Context) (url.Values, error) {
 func parseCursor(query url.Values) (issuance.Cursor, error) {
 	at := issuance.Cursor{Limit: defaultPageSize}
 	if text := query.Get("limit"); text != "" {
-		var err error
-		if at.Limit, err = strconv.Atoi(text); err != nil || at.Limit < 1 || at.Limit > maxPageSize {
+		limit, err := strconv.Atoi(text)
+		if err != nil || limit < 1 || limit > maxPageSize {
 			return at, issuance.Invalid("limit", fmt.Sprintf("must be a whole number from 1 to %d", maxPageSize))
 		}
+		at.Limit = limit
 	}
 	if text := query.Get("cursor"); text != "" {
-		// Whatever fails to decode also fails to come back as the same text.
+		// Formatting the position again catches both of the errors that are dropped here.
 		digits, _ := base64.RawURLEncoding.DecodeString(text)
 		at.After, _ = strconv.ParseInt(string(digits), 10, 64)
 		if at.After < 1 || formatCursor(at.After) != text {
@@ -72,7 +73,7 @@ func replyPage[T, Answer any](
 	if err != nil {
 		return err
 	}
-	ctx, cancel := toRead(c)
+	ctx, cancel := readContext(c)
 	defer cancel()
 	page, err := list(ctx, at)
 	if err != nil {

@@ -24,7 +24,7 @@ const (
 // problem is how one code is written, by RFC 9457.
 type problem struct {
 	status int
-	// detail serves when the refusal brings none.
+	// detail is used when the refusal has none.
 	detail string
 	// prefix is the body up to its detail, and body the whole with the usual detail.
 	prefix, body []byte
@@ -69,7 +69,7 @@ func prebuilt(table map[issuance.Code]*problem) map[issuance.Code]*problem {
 	return table
 }
 
-// problemOf takes a code that the table lacks for the one that promises least.
+// problemOf treats a code that the table lacks as OUTCOME_UNKNOWN, which is never untrue.
 func problemOf(code issuance.Code) *problem {
 	if p := problems[code]; p != nil {
 		return p
@@ -127,7 +127,7 @@ func refusalOf(err error) *issuance.Refusal {
 	return &issuance.Refusal{Code: issuance.Unavailable, Cause: err}
 }
 
-// fail answers with err's refusal. What caused it goes to the log alone.
+// fail answers with err's refusal. The cause is logged, and never shown.
 func (s *server) fail(c *gin.Context, err error) {
 	refusal := refusalOf(err)
 	if refusal.Cause != nil {

@@ -55,7 +55,7 @@ func (s *server) stats(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := toRead(c)
+	ctx, cancel := readContext(c)
 	defer cancel()
 	stats, err := s.Coupons.Stats(ctx, coupon)
 	if err != nil {
@@ -77,8 +77,8 @@ func (s *server) audit(c *gin.Context, who caller) error {
 	return reply(c, http.StatusOK, report)
 }
 
-// renewWriteDeadline starts the reader's time afresh after work of any length. A
-// deadline that passed while nothing was being written has done no harm.
+// renewWriteDeadline gives the client a whole writeTimeout from now, after work that
+// may have taken longer. An expired deadline can be renewed if no write has hit it.
 func renewWriteDeadline(c *gin.Context) {
 	// This fails only on a closed connection, where the next write fails too.
 	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(writeTimeout))

@@ -17,13 +17,11 @@ import (
 //go:embed openapi.yaml
 var OpenAPI string
 
-// How long the shop may take. Audit and export grow with the coupon and have no limit.
-const (
-	callTimeout = 3 * time.Second
-	editTimeout = 10 * time.Second
-)
+// editTimeout is how long creating, editing or archiving a coupon may take. Audit and
+// export grow with the coupon and have no limit; the rest has [issuance.AnswerWithin].
+const editTimeout = 10 * time.Second
 
-// handler answers a request, or returns why it cannot without having written.
+// handler either writes an answer, or writes nothing and returns an error.
 type handler func(c *gin.Context, who caller) error
 
 type route struct {
@@ -40,8 +38,8 @@ func (s *server) routes() []route {
 		{get, "/wallet", auth.User, s.wallet},
 		{get, "/wallet/:id", auth.User, s.walletItem},
 
-		{post, "/coupons/:id/redeem", auth.Backend, s.onOrder(s.Wallets.Redeem)},
-		{post, "/coupons/:id/release", auth.Backend, s.onOrder(s.Wallets.Release)},
+		{post, "/coupons/:id/redeem", auth.Backend, s.withOrder(s.Wallets.Redeem)},
+		{post, "/coupons/:id/release", auth.Backend, s.withOrder(s.Wallets.Release)},
 		{post, "/coupons/:id/issue-batch", auth.Backend, s.claimMany},
 		{get, "/metrics", auth.Backend, s.metrics},
 
@@ -65,7 +63,7 @@ func (s *server) router() *gin.Engine {
 	router.NoRoute(func(c *gin.Context) { refuse(c.Writer, notFound) })
 	router.NoMethod(func(c *gin.Context) { refuse(c.Writer, methodNotAllowed) })
 	for _, r := range s.routes() {
-		router.Handle(r.method, r.path, s.admit(r))
+		router.Handle(r.method, r.path, s.ginHandler(r))
 	}
 
 	// These look at no credential. Probes often use HEAD.
@@ -78,18 +76,12 @@ func (s *server) router() *gin.Engine {
 	return router
 }
 
-// admit lets the route's callers through, and writes every refusal.
-func (s *server) admit(r route) gin.HandlerFunc {
+// ginHandler serves a route, and writes its error as a refusal.
+func (s *server) ginHandler(r route) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		who, err := s.Callers.Identify(c.Request.Header)
-		switch {
-		case err != nil:
-		case who.Role >= r.least:
-			err = r.handle(c, caller(who))
-		case who.Role == auth.Anonymous:
-			err = auth.ErrNoCredential
-		default:
-			err = issuance.Refuse(forbidden, "this route needs "+credentialFor(r.least))
+		who, err := s.authorize(c, r.least)
+		if err == nil {
+			err = r.handle(c, who)
 		}
 		if err != nil {
 			s.fail(c, err)
@@ -97,25 +89,41 @@ func (s *server) admit(r route) gin.HandlerFunc {
 	}
 }
 
+// authorize returns the caller, or refuses one who is below the least role.
+func (s *server) authorize(c *gin.Context, least auth.Role) (caller, error) {
+	who, err := s.Callers.Identify(c.Request.Header)
+	switch {
+	case err != nil:
+		return caller{}, err
+	case who.Role >= least:
+		return caller(who), nil
+	case who.Role == auth.Anonymous:
+		return caller{}, auth.ErrNoCredential
+	}
+	return caller{}, issuance.Refuse(forbidden, "this route needs "+credentialFor(least))
+}
+
 // coupon returns the coupon that the path names, unless it is hidden from the caller.
 func (s *server) coupon(c *gin.Context, who caller) (*issuance.Coupon, error) {
 	coupon, err := s.Coupons.Lookup(c.Request.Context(), c.Param("id"))
-	if err == nil && who.sees(coupon) {
-		return coupon, nil
-	}
-	if err == nil || issuance.CodeOf(err) == issuance.CouponNotFound {
+	switch {
+	case issuance.CodeOf(err) == issuance.CouponNotFound:
+		return nil, who.noSuchCoupon()
+	case err != nil:
+		return nil, err
+	case !who.sees(coupon):
 		return nil, who.noSuchCoupon()
 	}
-	return nil, err
+	return coupon, nil
 }
 
-// toRead returns the context of a call that changes nothing.
-func toRead(c *gin.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(c.Request.Context(), callTimeout)
+// readContext returns the context of a call that changes nothing.
+func readContext(c *gin.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(c.Request.Context(), issuance.AnswerWithin)
 }
 
-// toChange returns a context that outlives the caller's connection, so that
+// changeContext returns a context that outlives the caller's connection, so that
 // hanging up never leaves a change half made.
-func toChange(c *gin.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+func changeContext(c *gin.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(c.Request.Context()), timeout)
 }

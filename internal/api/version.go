@@ -13,7 +13,7 @@ func etag(c *issuance.Coupon) []string {
 }
 
 // parseIfMatch returns the versions that an edit is meant for, newest first. The
-// version 0 stands for any. Weak tags count, because proxies that compress weaken them.
+// version 0 means any. W/"3" is accepted, because proxies that compress add the W/.
 func parseIfMatch(headers []string) ([]int64, error) {
 	const maxVersions = 16
 	list := strings.Join(headers, ",")

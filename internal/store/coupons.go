@@ -95,7 +95,8 @@ func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, cre
 	if !s.isDuplicate(err) {
 		return c, true, err
 	}
-	if c, err = s.Find(ctx, string(terms.Key)); err == nil && !c.Same(terms) {
+	c, err = s.Find(ctx, string(terms.Key))
+	if err == nil && !c.Same(terms) {
 		err = ErrKeyTaken
 	}
 	return c, false, err

@@ -62,11 +62,11 @@ func (s *Store) NextRevision(ctx context.Context) (revision int64, err error) {
 // Revision returns the ID of the deployment that the database now holds, and its
 // latest revision.
 func (s *Store) Revision(ctx context.Context) (deployment string, revision int64, err error) {
-	err = s.pulse.QueryRowContext(ctx, "SELECT id, revision FROM deployment").Scan(&deployment, &revision)
+	err = s.heartbeat.QueryRowContext(ctx, "SELECT id, revision FROM deployment").Scan(&deployment, &revision)
 	return deployment, revision, err
 }
 
 // ChangedSince returns up to limit coupons that changed after a revision, in order.
 func (s *Store) ChangedSince(ctx context.Context, revision int64, limit int) ([]Coupon, error) {
-	return queryCoupons(ctx, s.pulse, "WHERE revision > ? ORDER BY revision LIMIT ?", revision, limit)
+	return queryCoupons(ctx, s.heartbeat, "WHERE revision > ? ORDER BY revision LIMIT ?", revision, limit)
 }

@@ -88,7 +88,7 @@ func holdingOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, user
 type Recount struct{ Total, Counter, Rows int64 }
 
 // Recount counts a coupon's rows in the same snapshot as it reads the counter, a
-// stretch at a time so that no one statement runs for long.
+// chunk at a time so that no one statement runs for long.
 func (s *Store) Recount(ctx context.Context, couponID int64) (n Recount, err error) {
 	tx, err := s.reads.BeginTxx(ctx, &sql.TxOptions{Isolation: s.snapshot, ReadOnly: true})
 	if err != nil {
@@ -98,13 +98,20 @@ func (s *Store) Recount(ctx context.Context, couponID int64) (n Recount, err err
 	if err := tx.GetContext(ctx, &n, "SELECT total_quantity AS total, issued_quantity AS counter FROM coupons WHERE id = ?", couponID); err != nil {
 		return n, err
 	}
-	for after, rows := int64(math.MinInt64), int64(countChunk); rows == countChunk; n.Rows += rows {
-		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*), COALESCE(MAX(serial), 0) FROM (SELECT serial FROM issuances
-			WHERE coupon_id = ? AND serial > ? ORDER BY coupon_id, serial LIMIT ?) AS stretch`, couponID, after, countChunk).Scan(&rows, &after); err != nil {
+	after := int64(math.MinInt64)
+	for {
+		var chunk struct{ Counted, Highest int64 }
+		err := tx.GetContext(ctx, &chunk, `SELECT COUNT(*) AS counted, COALESCE(MAX(serial), 0) AS highest FROM (SELECT serial FROM issuances
+			WHERE coupon_id = ? AND serial > ? ORDER BY coupon_id, serial LIMIT ?) AS chunk`, couponID, after, countChunk)
+		if err != nil {
 			return n, err
 		}
+		n.Rows += chunk.Counted
+		if chunk.Counted < countChunk {
+			return n, nil
+		}
+		after = chunk.Highest
 	}
-	return n, nil
 }
 
 // Holdings returns a page of a coupon's rows by serial.
@@ -118,9 +125,11 @@ func (s *Store) Holdings(ctx context.Context, couponID int64, cursor issuance.Cu
 // between them.
 func (s *Store) AllHoldings(ctx context.Context, couponID int64) iter.Seq2[[]issuance.Holding, error] {
 	return func(yield func([]issuance.Holding, error) bool) {
-		for cursor := (issuance.Cursor{Limit: scanChunk}); ; {
+		cursor := issuance.Cursor{Limit: scanChunk}
+		for {
 			chunk, err := s.Holdings(ctx, couponID, cursor)
-			if !yield(chunk.Items, err) || err != nil || chunk.Next == 0 {
+			wantsMore := yield(chunk.Items, err)
+			if !wantsMore || err != nil || chunk.Next == 0 {
 				return
 			}
 			cursor.After = chunk.Next
@@ -128,7 +137,8 @@ func (s *Store) AllHoldings(ctx context.Context, couponID int64) iter.Seq2[[]iss
 	}
 }
 
-// Wallet returns a page of a user's rows by coupon.
+// Wallet returns a page of a user's rows by coupon. It leaves out coupons of
+// [issuance.AccessBackend] unless withBackend is set.
 func (s *Store) Wallet(ctx context.Context, user string, withBackend bool, cursor issuance.Cursor) (issuance.Page[issuance.Holding], error) {
 	holdings, err := queryHoldings(ctx, s.reads, `WHERE user_id = ? AND coupon_id > ?
 		AND (? OR (SELECT access FROM coupons WHERE id = coupon_id) <> 'backend') ORDER BY coupon_id LIMIT ?`,

@@ -15,12 +15,13 @@ type Instance struct {
 	ID string
 	// Seen is the revision that the instance has read up to.
 	Seen int64
-	// Settled is the revision before which all its gate calls have ended and their
-	// winners are handed on.
+	// Settled says that every gate call which the instance began before reading this
+	// revision has ended, and that its winners have been handed on.
 	Settled int64
-	// Silent is the time since its last beat, on the store's clock. Beats counts them.
+	// Silent is the time since its last beat, on the store's clock.
 	Silent time.Duration
-	Beats  int64
+	// Beats counts its beats.
+	Beats int64
 }
 
 // Topic is a Kafka topic that may hold issuances without rows.
@@ -33,14 +34,14 @@ type Topic struct {
 
 // Beat renews an instance's row, and reports whether there was one.
 func (s *Store) Beat(ctx context.Context, i Instance) (bool, error) {
-	rows, err := affect(ctx, s.pulse, "UPDATE instances SET beats = beats + 1, beat_ms = "+s.nowMillis+
+	rows, err := affect(ctx, s.heartbeat, "UPDATE instances SET beats = beats + 1, beat_ms = "+s.nowMillis+
 		", seen = ?, settled = ? WHERE id = ?", i.Seen, i.Settled, i.ID)
 	return rows > 0, err
 }
 
 // Join adds an instance's row, and records the topic that it produces to, if any.
 func (s *Store) Join(ctx context.Context, i Instance, topic *Topic) error {
-	return s.transact(ctx, s.pulse, func(tx *sqlx.Tx) error {
+	return s.transact(ctx, s.heartbeat, func(tx *sqlx.Tx) error {
 		var name, group issuance.Text
 		if topic != nil {
 			name, group = issuance.Text(topic.Name), issuance.Text(topic.Group)
@@ -65,7 +66,7 @@ func useTopic(ctx context.Context, tx *sqlx.Tx, t *Topic) error {
 
 // Leave deletes an instance's row.
 func (s *Store) Leave(ctx context.Context, id string) error {
-	_, err := s.pulse.ExecContext(ctx, "DELETE FROM instances WHERE id = ?", id)
+	_, err := s.heartbeat.ExecContext(ctx, "DELETE FROM instances WHERE id = ?", id)
 	return err
 }
 

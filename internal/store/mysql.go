@@ -15,17 +15,14 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
+
+	"coupond/issuance"
 )
 
 const (
 	dialTimeout = 2 * time.Second
 	// ioTimeout ends a wait on a server that has gone silent.
 	ioTimeout = 15 * time.Second
-	// frozenAfter is how long, in seconds, the server waits for a silent client
-	// before it rolls back and so frees that client's row locks. Idle connections
-	// are closed well before that.
-	frozenAfter = "5"
-	maxIdleTime = 2 * time.Second
 	// migrationWait is how long, in seconds, an instance waits for another's migrations.
 	migrationWait = 600
 	poolSize      = 16
@@ -58,29 +55,34 @@ func OpenMySQL(ctx context.Context, dsn string, roots *x509.CertPool, mode Mode)
 
 func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error {
 	// A migration may be slow, so it gets connections without the timeouts.
-	patient, err := s.pool(cfg, 2)
+	migrating, err := s.mysqlPool(cfg, 2)
 	if err != nil {
 		return err
 	}
-	defer patient.Close()
-	if err := s.migrateAlone(ctx, patient, mode); err != nil {
+	defer migrating.Close()
+	if err := s.migrateAlone(ctx, migrating, mode); err != nil {
 		return err
 	}
 
 	cfg.ReadTimeout, cfg.WriteTimeout = ioTimeout, ioTimeout
+	// The server drops a client that is silent for a lease, which frees a frozen
+	// instance's row locks. Those who wait for the locks must outlast that.
+	lease := seconds(issuance.Lease)
 	maps.Copy(cfg.Params, map[string]string{
-		"wait_timeout": frozenAfter, "net_read_timeout": frozenAfter, "net_write_timeout": frozenAfter,
-		"innodb_lock_wait_timeout": "10",
+		"wait_timeout": lease, "net_read_timeout": lease, "net_write_timeout": lease,
+		"innodb_lock_wait_timeout": seconds(2 * issuance.Lease),
 	})
-	for _, db := range []**sqlx.DB{&s.reads, &s.changes, &s.batches, &s.pulse} {
-		if *db, err = s.pool(cfg, poolSize); err != nil {
+	for _, db := range []**sqlx.DB{&s.reads, &s.changes, &s.batches, &s.heartbeat} {
+		if *db, err = s.mysqlPool(cfg, poolSize); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) pool(cfg *mysql.Config, size int) (*sqlx.DB, error) {
+func seconds(d time.Duration) string { return digits(int64(d / time.Second)) }
+
+func (s *Store) mysqlPool(cfg *mysql.Config, size int) (*sqlx.DB, error) {
 	connector, err := mysql.NewConnector(cfg)
 	if err != nil {
 		return nil, err
@@ -88,17 +90,17 @@ func (s *Store) pool(cfg *mysql.Config, size int) (*sqlx.DB, error) {
 	db := sqlx.NewDb(sql.OpenDB(connector), "mysql")
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
-	db.SetConnMaxIdleTime(maxIdleTime)
+	db.SetConnMaxIdleTime(issuance.Lease * 2 / 5) // well before the server would drop it
 	s.closers = append(s.closers, db)
 	return db, nil
 }
 
-// migrateAlone migrates under a lock that lasts as long as its connection, which
-// the caller closes.
+// migrateAlone migrates while no other instance does. MySQL holds the lock until the
+// caller closes db.
 func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB, mode Mode) error {
-	greeting, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	connecting, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
-	conn, err := db.Connx(greeting)
+	conn, err := db.Connx(connecting)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("did not answer within %s", 2*dialTimeout)
 	}
@@ -106,7 +108,7 @@ func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB, mode Mode) error 
 		return err
 	}
 	defer conn.Close()
-	return s.migrate(ctx, db, mode, func(work func() error) error {
+	return s.migrate(ctx, db, mode, func() error {
 		var locked bool
 		if err := conn.GetContext(ctx, &locked, "SELECT GET_LOCK(LEFT(CONCAT('coupond:', DATABASE()), 64), ?)", migrationWait); err != nil {
 			return err
@@ -114,7 +116,7 @@ func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB, mode Mode) error 
 		if !locked {
 			return errors.New("another instance has been migrating for too long")
 		}
-		return work()
+		return nil
 	})
 }
 

@@ -53,9 +53,11 @@ func (s *Store) openFolder(ctx context.Context, folder string, mode Mode) error 
 		return err
 	}
 	lock := flock.New(filepath.Join(folder, "lock"))
-	if locked, err := lock.TryLock(); err != nil {
+	locked, err := lock.TryLock()
+	if err != nil {
 		return err
-	} else if !locked {
+	}
+	if !locked {
 		return errors.New("another coupond is using it")
 	}
 	s.closers = []io.Closer{lock}
@@ -64,19 +66,30 @@ func (s *Store) openFolder(ctx context.Context, folder string, mode Mode) error 
 		Scheme: "file", Path: path,
 		RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)",
 	}
-	for db, size := range map[**sqlx.DB]int{&s.changes: 1, &s.reads: sqliteReaders} {
-		if *db, err = sqlx.Open("sqlite", file.String()); err != nil {
-			return err
-		}
-		(*db).SetMaxOpenConns(size)
-		(*db).SetMaxIdleConns(size)
-		s.closers = append([]io.Closer{*db}, s.closers...) // the lock goes last
+	if s.changes, err = s.sqlitePool(file, 1); err != nil {
+		return err
 	}
-	s.batches, s.pulse = s.changes, s.changes
-	if err := s.migrate(ctx, s.changes, mode, func(work func() error) error { return work() }); err != nil {
+	if s.reads, err = s.sqlitePool(file, sqliteReaders); err != nil {
+		return err
+	}
+	// SQLite has one writer at a time, so all writing shares one connection.
+	s.batches, s.heartbeat = s.changes, s.changes
+	alreadyLocked := func() error { return nil }
+	if err := s.migrate(ctx, s.changes, mode, alreadyLocked); err != nil {
 		return err
 	}
 	// The lock proves that no earlier instance is alive.
 	_, err = s.changes.ExecContext(ctx, "DELETE FROM instances")
 	return err
+}
+
+func (s *Store) sqlitePool(file url.URL, size int) (*sqlx.DB, error) {
+	db, err := sqlx.Open("sqlite", file.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	s.closers = append([]io.Closer{db}, s.closers...) // the folder's lock is released last
+	return db, nil
 }

@@ -1,6 +1,6 @@
 // Package store is the SQL database, coupond's lasting record: MySQL or MariaDB,
-// or SQLite in embedded mode. Its keys and checks hold the promises a second time,
-// whatever the gate decides.
+// or SQLite in embedded mode. Its unique keys and checks refuse overselling and a
+// second issuance for one user, even if the gate were to allow them.
 package store
 
 import (
@@ -27,11 +27,12 @@ const deadlockTries = 5
 //go:embed migrations
 var migrations embed.FS
 
-// dialect is all that differs between the databases, but for their migrations.
+// dialect is what differs between MySQL and SQLite.
 type dialect struct {
 	goose      goose.Dialect
 	migrations string
-	// forUpdate ends a SELECT that locks, and orNothing an INSERT that may repeat.
+	// forUpdate makes a SELECT lock its rows, and orNothing makes an INSERT skip
+	// rows that exist. Both go at the end of the statement.
 	forUpdate, orNothing string
 	// nowMillis is the database's clock.
 	nowMillis string
@@ -62,8 +63,8 @@ type Store struct {
 	dialect
 	// Each kind of work has its own connections, so that none can starve another:
 	// queries, transactions for requests, the writer's batches, and the heartbeat.
-	reads, changes, batches, pulse *sqlx.DB
-	closers                        []io.Closer
+	reads, changes, batches, heartbeat *sqlx.DB
+	closers                            []io.Closer
 	// repeating says that the last batch had rows that were stored already.
 	repeating atomic.Bool
 }
@@ -75,9 +76,9 @@ func NewID() string {
 	return hex.EncodeToString(id[:])
 }
 
-// migrate brings the schema up to date and reads the deployment's ID. Alone runs
-// its argument while no other instance does, and is called only if there is work.
-func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, alone func(func() error) error) error {
+// migrate brings the schema up to date and reads the deployment's ID. It calls lock,
+// which keeps other instances from migrating, only if there is something to do.
+func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, lock func() error) error {
 	files, err := fs.Sub(migrations, s.migrations)
 	if err != nil {
 		return err
@@ -87,26 +88,45 @@ func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, alone func(
 		return err
 	}
 	sources := provider.ListSources()
-	known, current := sources[len(sources)-1].Version, int64(0)
-	read := func() error {
-		return db.QueryRowContext(ctx, "SELECT id, (SELECT MAX(version_id) FROM coupond_migrations) FROM deployment").Scan(&s.Deployment, &current)
-	}
-	if read() != nil || current < known {
+	latest := sources[len(sources)-1].Version
+
+	// In an empty database this fails, for lack of the tables.
+	deployment, version, err := readDeployment(ctx, db)
+	if err != nil || version < latest {
 		if mode == Existing {
 			return errNoStore
 		}
-		err = alone(func() error {
-			if _, err := provider.Up(ctx); err != nil {
-				return err
-			}
-			if _, err := db.ExecContext(ctx, "INSERT INTO deployment (singleton, id, revision) VALUES (1, ?, 0)", NewID()); err != nil && !s.isDuplicate(err) {
-				return err
-			}
-			return read()
-		})
+		if err := lock(); err != nil {
+			return err
+		}
+		if err := s.upgrade(ctx, db, provider); err != nil {
+			return err
+		}
+		if deployment, version, err = readDeployment(ctx, db); err != nil {
+			return err
+		}
 	}
-	if err == nil && current > known {
-		err = fmt.Errorf("the schema is at version %d, and this coupond knows only %d; upgrade it", current, known)
+	if version > latest {
+		return fmt.Errorf("the schema is at version %d, and this coupond knows only %d; upgrade it", version, latest)
+	}
+	s.Deployment = deployment
+	return nil
+}
+
+// readDeployment returns the deployment's ID and the version of its schema.
+func readDeployment(ctx context.Context, db *sqlx.DB) (id string, version int64, err error) {
+	err = db.QueryRowContext(ctx, "SELECT id, (SELECT MAX(version_id) FROM coupond_migrations) FROM deployment").Scan(&id, &version)
+	return id, version, err
+}
+
+// upgrade runs the migrations, and gives the deployment an ID unless it has one.
+func (s *Store) upgrade(ctx context.Context, db *sqlx.DB, provider *goose.Provider) error {
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	_, err := db.ExecContext(ctx, "INSERT INTO deployment (singleton, id, revision) VALUES (1, ?, 0)", NewID())
+	if s.isDuplicate(err) {
+		return nil
 	}
 	return err
 }
@@ -114,7 +134,8 @@ func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, alone func(
 // transact runs work in a transaction. A failed commit is [issuance.OutcomeUnknown].
 func (s *Store) transact(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) (err error) {
 	for range deadlockTries {
-		if err = transactOnce(ctx, db, work); !s.isDeadlock(err) {
+		err = transactOnce(ctx, db, work)
+		if !s.isDeadlock(err) {
 			break
 		}
 	}
@@ -126,9 +147,9 @@ func transactOnce(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) e
 	if err != nil {
 		return err
 	}
-	// The driver's COMMIT and ROLLBACK ignore the context, so a silent server would
-	// hold the caller until the socket times out.
 	failure := work(tx)
+	// The driver's COMMIT and ROLLBACK ignore the context. They run in a goroutine, or
+	// a silent server would hold the caller until the socket times out.
 	ended := make(chan error, 1)
 	go func() {
 		if failure != nil {

@@ -62,12 +62,12 @@ func TestTheSchemaItselfRefusesToOversell(t *testing.T) {
 
 func TestANewerSchemaIsRefused(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Store) {
-		deployment, noWork := s.Deployment, func(func() error) error { return errors.New("the lock was asked for") }
-		require.NoError(t, s.migrate(t.Context(), s.changes, Migrate, noWork))
+		deployment, noLock := s.Deployment, func() error { return errors.New("the lock was asked for") }
+		require.NoError(t, s.migrate(t.Context(), s.changes, Migrate, noLock))
 		assert.Equal(t, deployment, s.Deployment)
 		_, err := s.changes.ExecContext(t.Context(), "INSERT INTO coupond_migrations (version_id, is_applied) VALUES (99, TRUE)")
 		require.NoError(t, err)
-		assert.ErrorContains(t, s.migrate(t.Context(), s.changes, Migrate, noWork), "upgrade")
+		assert.ErrorContains(t, s.migrate(t.Context(), s.changes, Migrate, noLock), "upgrade")
 	})
 }
 

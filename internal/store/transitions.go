@@ -8,19 +8,20 @@ import (
 	"coupond/issuance"
 )
 
-// step works out what a transition makes of a locked holding, and whether history
-// should have it although the holding stays the same.
-type step func(tx *sqlx.Tx, h issuance.Holding) (next issuance.Holding, noteworthy bool, err error)
+// transition returns what becomes of a holding, whose row is locked.
+type transition func(tx *sqlx.Tx, h issuance.Holding) (next issuance.Holding, changed bool, err error)
 
-// transition applies a step, and writes its event in the same transaction.
-func (s *Store) transition(ctx context.Context, event issuance.Event, apply step) (next issuance.Holding, err error) {
-	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
+// applyTransition saves a transition together with its event, unless it changed nothing.
+func (s *Store) applyTransition(ctx context.Context, event issuance.Event, apply transition) (issuance.Holding, error) {
+	var result issuance.Holding
+	err := s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
 		h, err := holdingOf(ctx, tx, event.CouponID, string(event.UserID), s.forUpdate)
 		if err != nil {
 			return err
 		}
-		var noteworthy bool
-		if next, noteworthy, err = apply(tx, h); err != nil || next == h && !noteworthy {
+		next, changed, err := apply(tx, h)
+		result = next
+		if err != nil || !changed {
 			return err
 		}
 		if _, err := tx.NamedExecContext(ctx, updateHolding, next); err != nil {
@@ -28,7 +29,7 @@ func (s *Store) transition(ctx context.Context, event issuance.Event, apply step
 		}
 		return record(ctx, tx, event)
 	})
-	return next, err
+	return result, err
 }
 
 func wasReleased(ctx context.Context, tx *sqlx.Tx, h issuance.Holding, order string) (released bool, err error) {
@@ -39,32 +40,39 @@ func wasReleased(ctx context.Context, tx *sqlx.Tx, h issuance.Holding, order str
 // Redeem spends a user's issuance on an order.
 func (s *Store) Redeem(ctx context.Context, couponID int64, user, order string) (issuance.Holding, error) {
 	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRedeem, UserID: issuance.Text(user), OrderID: issuance.Text(order)}
-	return s.transition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
+	return s.applyTransition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
 		released, err := wasReleased(ctx, tx, h, order)
-		if err == nil {
-			h, err = h.Redeem(order, released, now())
+		if err != nil {
+			return h, false, err
 		}
-		return h, false, err
+		next, err := h.Redeem(order, released, now())
+		return next, next != h, err
 	})
 }
 
 // Release undoes an order's redeem, and bars the order from redeeming later.
 func (s *Store) Release(ctx context.Context, couponID int64, user, order string) (issuance.Holding, error) {
 	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRelease, UserID: issuance.Text(user), OrderID: issuance.Text(order)}
-	return s.transition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
+	return s.applyTransition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
 		released, err := wasReleased(ctx, tx, h, order)
-		if err == nil && !released {
-			_, err = tx.ExecContext(ctx, "INSERT INTO releases (coupon_id, user_id, order_id) VALUES (?, ?, ?)", couponID, user, order)
+		if err != nil {
+			return h, false, err
 		}
-		return h.Release(order), !released, err
+		next := h.Release(order)
+		if released {
+			return next, next != h, nil
+		}
+		// Barring the order is a change, even if the order never redeemed the issuance.
+		_, err = tx.ExecContext(ctx, "INSERT INTO releases (coupon_id, user_id, order_id) VALUES (?, ?, ?)", couponID, user, order)
+		return next, true, err
 	})
 }
 
 // Revoke takes an issuance from its user.
 func (s *Store) Revoke(ctx context.Context, couponID int64, user, reason string) (issuance.Holding, error) {
 	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRevoke, UserID: issuance.Text(user), Reason: issuance.Text(reason)}
-	return s.transition(ctx, event, func(_ *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
-		h, err := h.Revoke()
-		return h, false, err
+	return s.applyTransition(ctx, event, func(_ *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
+		next, err := h.Revoke()
+		return next, next != h, err
 	})
 }
