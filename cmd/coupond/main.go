@@ -16,8 +16,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"coupond/internal/audit"
 	"coupond/internal/rehearse"
+	"coupond/internal/server"
+	"coupond/internal/store"
 )
 
 // The exit statuses.
@@ -47,6 +48,15 @@ type env struct {
 	ctx            context.Context
 	stdout, stderr io.Writer
 	log            *slog.Logger
+}
+
+func withStore(e *env, cfg server.ServersConfig, work func(*store.Store) error) error {
+	s, err := server.OpenStore(e.ctx, cfg, store.Existing)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return work(s)
 }
 
 func main() {
@@ -81,7 +91,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitOK
 	}
 	fmt.Fprintln(stderr, "coupond:", strings.ReplaceAll(err.Error(), "\n", "; "))
-	if errors.Is(err, audit.ErrBroken) || errors.Is(err, rehearse.ErrMismatch) {
+	if errors.Is(err, errBroken) || errors.Is(err, rehearse.ErrMismatch) {
 		return exitFinding
 	}
 	return exitTrouble

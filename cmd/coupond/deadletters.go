@@ -1,0 +1,87 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"coupond/internal/recovery/deadletter"
+	"coupond/internal/server"
+	"coupond/internal/store"
+	"coupond/issuance"
+)
+
+type deadLettersCmd struct {
+	Servers server.ServersConfig `embed:""`
+	List    listLettersCmd       `cmd:"" default:"1" help:"Print each as a line of JSON."`
+	Retry   retryLettersCmd      `cmd:"" help:"Write them again, and delete those that are then stored."`
+	Discard discardLettersCmd    `cmd:"" help:"Delete the given ones for good."`
+}
+
+type listLettersCmd struct{}
+
+// letterLine is a dead letter as it is printed.
+type letterLine struct {
+	ID       int64             `json:"id"`
+	ParkedAt issuance.Instant  `json:"parked_at"`
+	Reason   string            `json:"reason"`
+	Issuance issuance.Issuance `json:"issuance,omitzero"`
+	Source   string            `json:"source,omitempty"`
+	Payload  string            `json:"payload,omitempty"`
+}
+
+func (listLettersCmd) Run(e *env, parent *deadLettersCmd) error {
+	lines := json.NewEncoder(e.stdout)
+	return withStore(e, parent.Servers, func(s *store.Store) error {
+		return deadletter.Each(e.ctx, s, nil, func(d store.DeadLetter) error {
+			return lines.Encode(letterLine{
+				ID: d.ID, ParkedAt: d.ParkedAt, Reason: d.Reason, Issuance: d.Issuance, Source: d.Source, Payload: string(d.Payload),
+			})
+		})
+	})
+}
+
+type retryLettersCmd struct {
+	IDs []int64 `arg:"" optional:"" name:"id" help:"Dead letters to retry. Without any, all."`
+}
+
+func (c *retryLettersCmd) Run(e *env, parent *deadLettersCmd) error {
+	var parked int
+	err := withStore(e, parent.Servers, func(s *store.Store) error {
+		return deadletter.Each(e.ctx, s, c.IDs, func(d store.DeadLetter) error {
+			obstacle, err := deadletter.Retry(e.ctx, s, d)
+			switch {
+			case err != nil:
+				return err
+			case obstacle != "":
+				parked++
+				fmt.Fprintf(e.stdout, "%d stays parked: %s\n", d.ID, obstacle)
+			default:
+				fmt.Fprintf(e.stdout, "%d is stored\n", d.ID)
+			}
+			return nil
+		})
+	})
+	if err == nil && parked > 0 {
+		return fmt.Errorf("dead letters that stay parked: %d", parked)
+	}
+	return err
+}
+
+type discardLettersCmd struct {
+	IDs []int64 `arg:"" name:"id" help:"Dead letters to delete."`
+}
+
+func (c *discardLettersCmd) Run(e *env, parent *deadLettersCmd) error {
+	if len(c.IDs) == 0 {
+		return nil // to Each, no IDs means every letter
+	}
+	return withStore(e, parent.Servers, func(s *store.Store) error {
+		return deadletter.Each(e.ctx, s, c.IDs, func(d store.DeadLetter) error {
+			if err := s.DeleteDeadLetter(e.ctx, d.ID); err != nil {
+				return err
+			}
+			fmt.Fprintf(e.stdout, "%d is discarded\n", d.ID)
+			return nil
+		})
+	})
+}

@@ -1,0 +1,68 @@
+package audit
+
+import (
+	"context"
+	"time"
+
+	"coupond/internal/gate/redisconn"
+	"coupond/internal/pace"
+	"coupond/issuance"
+)
+
+const couponsPerPage = 500
+
+// Coupons returns the ID of the coupon with an ID or key, or of every coupon for "".
+func (a *Auditor) Coupons(ctx context.Context, ref string) ([]int64, error) {
+	if ref != "" {
+		coupon, err := a.Store.Find(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		return []int64{coupon.ID}, nil
+	}
+	var ids []int64
+	at := issuance.Cursor{Limit: couponsPerPage}
+	for {
+		page, err := a.Store.Coupons(ctx, at)
+		if err != nil {
+			return nil, err
+		}
+		for _, coupon := range page.Items {
+			ids = append(ids, coupon.ID)
+		}
+		if page.Next == 0 {
+			return ids, nil
+		}
+		at.After = page.Next
+	}
+}
+
+// AwaitDrained reports whether a coupon's gate came to be open, with an empty ledger,
+// in time. It waits through an outage.
+func (a *Auditor) AwaitDrained(ctx context.Context, id int64, timeout time.Duration) bool {
+	if a.embedded() {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return pace.Until(ctx, func() (bool, error) { return a.drained(ctx, id), nil }) == nil
+}
+
+func (a *Auditor) drained(ctx context.Context, id int64) bool {
+	coupon, err := a.Store.Coupon(ctx, id)
+	if err != nil {
+		return false
+	}
+	if coupon.Freed {
+		return true
+	}
+	info, err := a.Gate.Inspect(ctx, coupon.Coupon)
+	return err == nil && info.Open && info.OldestSerial == 0
+}
+
+// SkippedGate reports whether the audit left out a gate that should have been open.
+func (a *Auditor) SkippedGate(r Report) bool { return r.Gate == GateRecovering && !a.embedded() }
+
+// embedded means that the gates are empty: they live in the serving process, which
+// cannot run while a command has the folder.
+func (a *Auditor) embedded() bool { return a.Gate.Topology() == redisconn.Embedded }
