@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,9 +26,6 @@ const (
 	exitFinding = 1 // an audit or a rehearsal found a broken promise
 	exitTrouble = 2 // the command could not do its work
 )
-
-// version is set by `make dist`.
-var version string
 
 type cli struct {
 	LogLevel slog.Level `default:"info" help:"Least level that is logged: debug, info, warn or error."`
@@ -70,23 +66,9 @@ func newParser(c *cli, stdout, stderr io.Writer) *kong.Kong {
 		kong.Description("Hands a limited stock of coupons to the first users who ask, and keeps every win."))
 }
 
+// run returns the exit status, after printing any error as one line.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	switch {
-	case len(args) == 0:
-		args = []string{"--help"}
-	case args[0] == "help":
-		args = slices.Concat(args[1:], []string{"--help"})
-	case args[0] == "--version":
-		args = []string{"version"}
-	}
-	var c cli
-	command, err := newParser(&c, stdout, stderr).Parse(args)
-	if err == nil {
-		log := slog.New(slog.NewJSONHandler(stderr, &slog.HandlerOptions{Level: c.LogLevel}))
-		err = command.Run(&env{ctx, stdout, stderr, log})
-	} else {
-		err = withoutValues(err)
-	}
+	err := runCommand(ctx, expandAliases(args), stdout, stderr)
 	if err == nil {
 		return exitOK
 	}
@@ -95,6 +77,29 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitFinding
 	}
 	return exitTrouble
+}
+
+func runCommand(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	var c cli
+	command, err := newParser(&c, stdout, stderr).Parse(args)
+	if err != nil {
+		return withoutValues(err)
+	}
+	log := slog.New(slog.NewJSONHandler(stderr, &slog.HandlerOptions{Level: c.LogLevel}))
+	return command.Run(&env{ctx: ctx, stdout: stdout, stderr: stderr, log: log})
+}
+
+// expandAliases accepts the other usual ways to ask for help and for the version.
+func expandAliases(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help":
+		return slices.Concat(args[1:], []string{"--help"})
+	case args[0] == "--version":
+		return []string{"version"}
+	}
+	return args
 }
 
 // withoutValues keeps a misplaced argument out of a parse error. It is usually a
@@ -111,17 +116,4 @@ func withoutValues(err error) error {
 		return errors.New("unknown command, did you mean" + hint)
 	}
 	return errors.New("an argument is neither a command nor the value of a flag; see --help")
-}
-
-type versionCmd struct{}
-
-func (versionCmd) Run(e *env) error {
-	shown, toolchain := version, ""
-	if build, ok := debug.ReadBuildInfo(); ok {
-		if toolchain = build.GoVersion; shown == "" {
-			shown = build.Main.Version
-		}
-	}
-	_, err := fmt.Fprintln(e.stdout, "coupond", shown, toolchain)
-	return err
 }

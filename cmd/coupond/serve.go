@@ -15,15 +15,16 @@ type profiling struct {
 	PprofListen string `placeholder:"ADDR" help:"Address for Go's profiler, which asks for no key. Keep it private."`
 }
 
-func (p profiling) around(e *env, run func() error) error {
+// serveDuring serves the profiler, if it was asked for, until run returns.
+func (p profiling) serveDuring(e *env, run func() error) error {
 	if p.PprofListen != "" {
 		listener, err := new(net.ListenConfig).Listen(e.ctx, "tcp", p.PprofListen)
 		if err != nil {
 			return fmt.Errorf("--pprof-listen: %w", err)
 		}
-		server := &http.Server{ReadHeaderTimeout: 5 * time.Second}
-		defer server.Close()
-		go func() { _ = server.Serve(listener) }()
+		profiler := &http.Server{ReadHeaderTimeout: 5 * time.Second}
+		defer profiler.Close()
+		go func() { _ = profiler.Serve(listener) }()
 	}
 	return run()
 }
@@ -34,7 +35,7 @@ type serveCmd struct {
 }
 
 func (c *serveCmd) Run(e *env) error {
-	return c.Profiling.around(e, func() error { return server.Serve(e.ctx, c.ServeConfig, e.log) })
+	return c.Profiling.serveDuring(e, func() error { return server.Serve(e.ctx, c.ServeConfig, e.log) })
 }
 
 type writeCmd struct {
@@ -43,5 +44,5 @@ type writeCmd struct {
 }
 
 func (c *writeCmd) Run(e *env) error {
-	return c.Profiling.around(e, func() error { return server.Write(e.ctx, c.WriteConfig, e.log) })
+	return c.Profiling.serveDuring(e, func() error { return server.Write(e.ctx, c.WriteConfig, e.log) })
 }

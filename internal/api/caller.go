@@ -36,6 +36,7 @@ func (who caller) user(r *http.Request) (string, error) {
 	return "", issuance.Invalid(userHeader, "must be given once")
 }
 
+// sees reports whether the coupon's access lets the caller know of it.
 func (who caller) sees(c *issuance.Coupon) bool {
 	switch who.Role {
 	case auth.Anonymous:
@@ -47,7 +48,8 @@ func (who caller) sees(c *issuance.Coupon) bool {
 	}
 }
 
-// noSuchCoupon is the one answer for both hidden and unknown coupons.
+// noSuchCoupon answers alike for hidden and unknown coupons, so that a hidden one
+// cannot be discovered.
 func (who caller) noSuchCoupon() error {
 	if who.Role == auth.Anonymous {
 		return auth.ErrNoCredential

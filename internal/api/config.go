@@ -41,7 +41,8 @@ func (c Config) checkOrigins() error {
 			}
 			continue
 		}
-		if u, err := url.Parse(origin); err != nil || u.Host == "" || !strings.EqualFold(origin, u.Scheme+"://"+u.Host) {
+		u, err := url.Parse(origin)
+		if err != nil || u.Host == "" || !strings.EqualFold(origin, u.Scheme+"://"+u.Host) {
 			return errors.New("--cors-origins takes * or origins such as https://shop.example, with no path or final slash")
 		}
 	}

@@ -9,13 +9,13 @@ import (
 
 // guardKeyless keeps web pages away from a server that asks for no key. A page can
 // make its visitor's browser call loopback directly, or through a name of its own
-// that resolves there. Invited says whether the page's origin was allowed by name.
-func guardKeyless(next http.Handler, invited func(*http.Request) bool) http.Handler {
+// that resolves there. Only the origins that --cors-origins names may call.
+func guardKeyless(next http.Handler, originAllowed func(*http.Request) bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !isLoopback(r.Host):
 			refuseWith(w, forbidden, "without --admin-key, Host must be localhost or a loopback address")
-		case isCrossSite(r) && !invited(r) && !opensConsole(r):
+		case isCrossSite(r) && !originAllowed(r) && !opensConsole(r):
 			refuseWith(w, forbidden, "without --admin-key, other sites may call only if --cors-origins names them")
 		default:
 			next.ServeHTTP(w, r)

@@ -14,8 +14,8 @@ import (
 const maxLimitedUsers = 1 << 16
 
 // limiter is a token bucket for each user, holding one second's claims. A bucket
-// is kept as the time at which it will be full again, a tenth of the size of a
-// rate.Limiter.
+// is kept as the time at which it will be full again, which takes a tenth of the
+// memory of a rate.Limiter.
 type limiter struct {
 	interval time.Duration // between two claims at the steady rate
 	slack    time.Duration // how far ahead of that rate a user may run
@@ -23,7 +23,7 @@ type limiter struct {
 	started  time.Time
 
 	mu     sync.Mutex
-	fullAt *simplelru.LRU[uint64, time.Duration]
+	fullAt *simplelru.LRU[uint64, time.Duration] // by hash of the user ID; times count from started
 }
 
 func newLimiter(perSecond float64) (*limiter, error) {

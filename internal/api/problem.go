@@ -140,7 +140,5 @@ func (s *server) logFailure(c *gin.Context, err error) {
 	if c.Request.Context().Err() != nil {
 		return // the caller hung up
 	}
-	s.sometimes.Do(func() {
-		s.Log.Warn("request failed", "method", c.Request.Method, "route", c.FullPath(), "error", err)
-	})
+	s.throttledLog.Warn("request failed", "method", c.Request.Method, "route", c.FullPath(), "error", err)
 }

@@ -2,26 +2,25 @@ package api
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/gin-gonic/gin"
 	"github.com/rs/cors"
-	"golang.org/x/time/rate"
+
+	"coupond/internal/pace"
 )
 
-const (
-	preflightMaxAge = 2 * time.Hour
-	// logEvery keeps an outage from writing one line a request.
-	logEvery = time.Second
-)
+const preflightMaxAge = 2 * time.Hour
 
 type server struct {
 	Deps
-	limiter   *limiter // nil without a rate limit
-	answers   answerCache
-	sometimes rate.Sometimes
+	limiter *limiter // nil without a rate limit
+	answers answerCache
+	// throttledLog keeps an outage from writing a line for each request.
+	throttledLog *slog.Logger
 }
 
 // gin's mode is global, and it starts out printing every route.
@@ -32,7 +31,7 @@ func New(cfg Config, deps Deps) (*http.Server, error) {
 	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
-	s := &server{Deps: deps, sometimes: rate.Sometimes{Interval: logEvery}}
+	s := &server{Deps: deps, throttledLog: pace.Throttle(deps.Log)}
 	if cfg.RateLimit > 0 {
 		limiter, err := newLimiter(cfg.RateLimit)
 		if err != nil {
@@ -40,12 +39,12 @@ func New(cfg Config, deps Deps) (*http.Server, error) {
 		}
 		s.limiter = limiter
 	}
-	return NewHTTPServer(forBrowsers(cfg, s.router()), deps.Log), nil
+	return NewHTTPServer(withBrowserRules(cfg, s.router()), deps.Log), nil
 }
 
-// forBrowsers adds only what is configured, so that claims pay for nothing else.
-func forBrowsers(cfg Config, handler http.Handler) http.Handler {
-	invited := func(*http.Request) bool { return false }
+// withBrowserRules adds CORS and the keyless guard, each only where it applies.
+func withBrowserRules(cfg Config, handler http.Handler) http.Handler {
+	originAllowed := func(*http.Request) bool { return false }
 	if len(cfg.CORSOrigins) > 0 {
 		policy := cors.New(cors.Options{
 			AllowedOrigins: cfg.CORSOrigins,
@@ -54,10 +53,10 @@ func forBrowsers(cfg Config, handler http.Handler) http.Handler {
 			ExposedHeaders: []string{"ETag", "Retry-After"},
 			MaxAge:         int(preflightMaxAge.Seconds()),
 		})
-		handler, invited = policy.Handler(handler), policy.OriginAllowed
+		handler, originAllowed = policy.Handler(handler), policy.OriginAllowed
 	}
 	if cfg.NeedsNoKey() {
-		handler = guardKeyless(handler, invited)
+		handler = guardKeyless(handler, originAllowed)
 	}
 	return handler
 }

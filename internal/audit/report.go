@@ -1,5 +1,17 @@
 package audit
 
+import "fmt"
+
+// maxProblems is how many problems a report spells out.
+const maxProblems = 20
+
+// The values of [Report.Gate].
+const (
+	GateOpen       = "open"
+	GateRecovering = "recovering"
+	GateFreed      = "freed"
+)
+
 // Report is the result of auditing one coupon.
 type Report struct {
 	CouponID int64 `json:"coupon_id"`
@@ -16,4 +28,13 @@ type Report struct {
 	// Parked counts the coupon's dead letters.
 	Parked   int64    `json:"parked"`
 	Problems []string `json:"problems"`
+}
+
+func (r *Report) addProblem(format string, args ...any) {
+	switch {
+	case len(r.Problems) < maxProblems:
+		r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
+	case len(r.Problems) == maxProblems:
+		r.Problems = append(r.Problems, "and more")
+	}
 }

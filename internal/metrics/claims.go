@@ -10,7 +10,7 @@ import (
 	"coupond/issuance"
 )
 
-// outcomes are the values of the outcome label, with those of a drop first
+// outcomes are the values of the outcome label, with the commonest first
 // because they are searched in order. The last stands for any code not listed.
 var outcomes = [...]issuance.Code{
 	issuance.SoldOut, issuance.Issued, issuance.AlreadyIssued, issuance.NotStarted,
@@ -33,9 +33,9 @@ var (
 		"Time taken to answer a claim, by outcome.", []string{"outcome"}, nil)
 )
 
-// claims is both the counter and the histogram of claims. It costs two integer
-// additions a claim, where the library's pair costs four updates, one of them a
-// loop that spins when a whole batch is answered at once.
+// claims is both the counter and the histogram of claims. Recording a claim takes
+// two atomic additions. The library's counter and histogram take four updates, and the
+// one that adds to a float retries under contention, as when a batch is answered.
 type claims [len(outcomes)]struct {
 	buckets [len(claimBounds) + 1]atomic.Uint64
 	// Nanoseconds would overflow within days of 200,000 claims waiting at once.

@@ -29,7 +29,7 @@ type Metrics struct {
 	parked           prometheus.Counter
 	swept            prometheus.Counter
 	recovered        prometheus.Counter
-	notRecovered     prometheus.Counter
+	recoveryFailed   prometheus.Counter
 	recoveryDuration prometheus.Histogram
 }
 
@@ -56,11 +56,11 @@ func New(sources Sources) *Metrics {
 			prometheus.ExponentialBuckets(1, 4, 7)), // up to issuance.WriteRows
 		writeDuration: histogram("coupond_write_duration_seconds", "Time taken by one write to the store.",
 			append([]float64{.001, .0025}, prometheus.DefBuckets...)),
-		writeRetries: counter("coupond_write_retries_total", "Writes to the store that failed and were tried again."),
-		parked:       counter("coupond_parked_issuances_total", "Issuances that this instance parked as dead letters."),
-		swept:        counter("coupond_swept_issuances_total", "Issuances that the sweeper wrote from the ledger."),
-		recovered:    recoveries.WithLabelValues("ok"),
-		notRecovered: recoveries.WithLabelValues("failed"),
+		writeRetries:   counter("coupond_write_retries_total", "Writes to the store that failed and were tried again."),
+		parked:         counter("coupond_parked_issuances_total", "Issuances that this instance parked as dead letters."),
+		swept:          counter("coupond_swept_issuances_total", "Issuances that the sweeper wrote from the ledger."),
+		recovered:      recoveries.WithLabelValues("ok"),
+		recoveryFailed: recoveries.WithLabelValues("failed"),
 		recoveryDuration: histogram("coupond_recovery_duration_seconds", "Time taken by one attempt to open a gate.",
 			[]float64{.01, .05, .25, 1, 2.5, 5, 10, 30, 60, 300}),
 	}
@@ -101,7 +101,7 @@ func (m *Metrics) ObserveRecovery(ok bool, took time.Duration) {
 	if ok {
 		m.recovered.Inc()
 	} else {
-		m.notRecovered.Inc()
+		m.recoveryFailed.Inc()
 	}
 	m.recoveryDuration.Observe(took.Seconds())
 }

@@ -4,6 +4,7 @@ package console
 
 import (
 	"embed"
+	"io"
 	"io/fs"
 	"net/http"
 	"path"
@@ -38,23 +39,29 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	// The files carry no version, and must never be older than the API that they call.
 	header.Set("Cache-Control", "no-cache")
 
-	name, below := strings.CutPrefix(r.URL.Path, "/console/")
-	if !below {
-		name = "index.html"
-	} else if name == "" || name == "index.html" {
+	name, isFile := strings.CutPrefix(r.URL.Path, "/console/")
+	switch {
+	case !isFile:
+		serveFile(w, "index.html")
+	case name == "" || name == "index.html":
 		// The page's links are relative to /console, so that it also works behind a
 		// proxy that adds a prefix. http.Redirect would make this one absolute.
 		header.Set("Location", "../console")
 		w.WriteHeader(http.StatusFound)
-		return
+	default:
+		serveFile(w, name)
 	}
+}
+
+// serveFile ignores a failed write: a client that hung up needs no answer.
+func serveFile(w http.ResponseWriter, name string) {
 	content, err := fs.ReadFile(page, "page/"+name)
 	if err != nil {
-		header.Set("Content-Type", "application/problem+json")
+		w.Header().Set("Content-Type", "application/problem+json")
 		w.WriteHeader(http.StatusNotFound)
-		content = []byte(`{"title":"Not Found","status":404,"code":"NOT_FOUND","detail":"the console has no such file"}`)
-	} else {
-		header.Set("Content-Type", mediaTypes[path.Ext(name)])
+		_, _ = io.WriteString(w, `{"title":"Not Found","status":404,"code":"NOT_FOUND","detail":"the console has no such file"}`)
+		return
 	}
-	_, _ = w.Write(content) // a client that hung up needs no answer
+	w.Header().Set("Content-Type", mediaTypes[path.Ext(name)])
+	_, _ = w.Write(content)
 }
