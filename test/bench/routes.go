@@ -91,7 +91,8 @@ func (s *shop) stock(ctx context.Context) error {
 		if len(page.Items) >= pageSize {
 			s.pages = append(s.pages, asOperator(path))
 		}
-		if at.After = page.NextCursor; at.After == "" {
+		at.After = page.NextCursor
+		if at.After == "" {
 			return nil
 		}
 	}

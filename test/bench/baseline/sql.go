@@ -102,7 +102,8 @@ func (s *server) conditional(ctx context.Context, win *issuance) error {
 		if err != nil {
 			return err
 		}
-		if win.Serial, _ = result.LastInsertId(); win.Serial == 0 { // the driver never fails here
+		win.Serial, _ = result.LastInsertId() // the driver never fails here
+		if win.Serial == 0 {
 			return errSoldOut
 		}
 		return insert(ctx, tx, win)
