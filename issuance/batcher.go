@@ -15,7 +15,7 @@ type Batcher[K comparable, T any] struct {
 	Limit int
 	// Size returns an item's size, which must not exceed Limit.
 	Size func(T) int
-	// Handle gets the slice to keep.
+	// Handle is given each batch of a lane in turn, and may keep the slice.
 	Handle func(K, []T)
 
 	mu    sync.Mutex
@@ -61,11 +61,13 @@ func (b *Batcher[K, T]) take(key K, l *lane[T]) []T {
 		delete(b.lanes, key)
 		return nil
 	}
-	n := 0
-	for size := 0; n < len(l.waiting); n++ {
-		if size += b.Size(l.waiting[n]); size > b.Limit {
+	n, size := 0, 0
+	for _, item := range l.waiting {
+		size += b.Size(item)
+		if size > b.Limit {
 			break
 		}
+		n++
 	}
 	batch := l.waiting[:n:n]
 	l.waiting = l.waiting[n:]

@@ -1,6 +1,9 @@
 package issuance
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // MaxBatch is the most claims that one gate call decides.
 const MaxBatch = 512
@@ -15,32 +18,19 @@ type Call struct {
 	ByUsers bool
 }
 
-// Held is a claim of a [Call] whose user has an issuance already.
-type Held struct {
-	// Index is the claim's place in the call.
-	Index int
-	Issuance
-	// Pending says that the store may not have the issuance yet.
-	Pending bool
-}
-
-// Verdict is the gate's answer to a [Call]. Of the claims that are not Held, the
-// first are the winners, and the rest share one refusal.
+// Verdict is the gate's answer to a [Call].
 type Verdict struct {
-	Now Instant
-	// Epoch and Serial are how far the gate has got.
-	Epoch, Serial int64
-	// Held is in the order of the call.
-	Held []Held
-	// Winners is nil if nobody won.
+	// Outcomes has one for each claim, in order.
+	Outcomes []Outcome
+	// Winners is the call's ledger entry, or nil if nobody won.
 	Winners *Entry
-	Refusal Code
-	// StartsAt is when a coupon that is [NotStarted] opens.
-	StartsAt Instant
-	// Durable says that Redis holds the winners and the pending holders as firmly
-	// as was asked. If not, they are shown only once the store has them.
+	// Now is the gate's clock. Epoch and Serial are how far it has got.
+	Now           Instant
+	Epoch, Serial int64
+	// Durable says that Redis holds the pending issuances as firmly as was asked. If
+	// not, they are shown only once the store has them.
 	Durable bool
-	// NeedsRepair says that the gate is closed, or is behind on an edit.
+	// NeedsRepair says that the gate is closed, or has missed an edit.
 	NeedsRepair bool
 }
 
@@ -67,7 +57,7 @@ type Queue interface {
 	Run(ctx context.Context) error
 }
 
-// Writer puts entries in the store.
+// Writer is where a [Queue] ends.
 type Writer interface {
 	// Write stores the entries, parks what the store must refuse, and confirms the
 	// rest to the ledger. It outlasts outages, and fails only when ctx ends. It
@@ -78,3 +68,22 @@ type Writer interface {
 // WriteRows is how many issuances a queue gathers for one [Writer.Write] when it
 // has a backlog. It may go over by one entry.
 const WriteRows = 4096
+
+// SoldOutCache remembers the coupons that are sold out, so that the crowd which
+// comes too late need not reach the gate.
+type SoldOutCache interface {
+	// Refuses reports whether the gate would certainly answer [SoldOut].
+	Refuses(couponID int64, user string) bool
+	// Learn is told the verdict of each call, and when the call was sent.
+	Learn(c *Coupon, v Verdict, sent time.Time)
+}
+
+// InFlight tracks one gate call, so that a recovery can wait for its winners.
+type InFlight struct {
+	// Coupon is as the instance knows it now, with its latest epoch.
+	Coupon *Coupon
+	// MayWin is false while the instance may have missed a recovery.
+	MayWin bool
+	// Done is called once the call has ended and the queue's backend has its winners.
+	Done func()
+}

@@ -3,115 +3,140 @@ package issuance
 import (
 	"context"
 	"slices"
-	"sync/atomic"
+	"time"
 )
 
-// batch is the requests that share one gate call.
-type batch struct {
-	requests []*request
-	coupon   *Coupon
-	permit   *sharedPermit
-}
+// freedPace is the least time between two looks at the store for the claims on one
+// freed coupon, so that SQL calls do not grow with the number of claims.
+const freedPace = 25 * time.Millisecond
 
-// sharedPermit is returned once both the answer and the queue have let go of it.
-// It is all of a batch that a long queue keeps.
-type sharedPermit struct {
-	keepers  atomic.Int32
-	giveBack func()
-}
-
-func (p *sharedPermit) keep() { p.keepers.Add(1) }
-
-func (p *sharedPermit) letGo() {
-	if p.keepers.Add(-1) == 0 {
-		p.giveBack()
-	}
-}
-
-// decide is the path of a claim: slots, gate, queue, answer.
+// decide takes one batch along the path of a claim: slots, gate, queue, answer.
 func (s *Service) decide(key laneKey, requests []*request) {
-	if requests = s.shed(key, requests); len(requests) == 0 {
+	requests = s.shedLate(key, requests)
+	if len(requests) == 0 {
 		return
 	}
-	permit := s.cfg.Permit(key.couponID)
-	b := batch{requests: requests, coupon: permit.Coupon, permit: &sharedPermit{giveBack: permit.Return}}
-	b.permit.keep()
-	call := Call{Coupon: b.coupon, Users: make([]string, 0, len(requests)), ByUsers: key.byUsers}
-	for _, r := range requests {
-		call.Users = append(call.Users, r.users...)
-	}
-	ctx, cancel := context.WithDeadline(context.Background(), requests[0].arrived.Add(ClaimWait))
+	inFlight := s.cfg.Begin(key.couponID)
+	call := Call{Coupon: inFlight.Coupon, Users: usersOf(requests), ByUsers: key.byUsers}
+	ctx, cancel := context.WithDeadline(context.Background(), firstArrival(requests).Add(ClaimWait))
 
 	// Slots come before the gate, so that no win ever finds the queue full.
-	if permit.MayWin {
-		call.Slots = s.slots.reserve(len(call.Users))
+	if inFlight.MayWin {
+		call.Slots = s.queued.reserve(len(call.Users))
 	}
-	verdict, err := s.cfg.Gate.Decide(ctx, call)
+	verdict, err := s.askGate(ctx, call)
 	if err != nil {
-		verdict = Verdict{Refusal: CodeOf(err)}
+		verdict = Verdict{Outcomes: fill(make([]Outcome, len(call.Users)), CodeOf(err))}
 	}
-	if verdict.Refusal == QueueFull && !permit.MayWin {
-		verdict.Refusal = Unavailable
+	if !inFlight.MayWin {
+		replaceCode(verdict.Outcomes, QueueFull, Unavailable) // the queue is not why they had no slot
 	}
-	if verdict.NeedsRepair {
-		s.cfg.Enqueue(key.couponID)
-	}
-	s.slots.release(call.Slots - verdict.won())
 
-	if verdict.Durable || !verdict.ShowsPending() {
+	mustWait := !verdict.Durable && slices.ContainsFunc(verdict.Outcomes, isPending)
+	stored := s.enqueue(verdict.Winners, call.Slots, inFlight, mustWait)
+	if !mustWait {
 		cancel()
-		s.handOn(verdict.Winners, b.permit, nil)
-		s.answer(b, verdict.outcomes(len(call.Users), true), err)
+		s.answer(key, requests, verdict.Outcomes, err)
 		return
 	}
 	// The lane moves on to its next batch while this one waits for the store.
-	handedOn := make(chan bool, 1)
-	s.handOn(verdict.Winners, b.permit, handedOn)
 	go func() {
 		defer cancel()
-		s.answer(b, verdict.outcomes(len(call.Users), s.commit(ctx, b.coupon, &verdict, handedOn)), nil)
+		if !s.awaitRows(ctx, call.Coupon, verdict, stored) {
+			hidePending(verdict.Outcomes)
+		}
+		s.answer(key, requests, verdict.Outcomes, nil)
 	}()
 }
 
-// shed answers the requests that are late, and returns the rest.
-func (s *Service) shed(key laneKey, requests []*request) []*request {
-	return slices.DeleteFunc(requests, func(r *request) bool {
-		if !r.late {
-			return false
+// shedLate refuses the requests that have waited too long, and returns the rest.
+func (s *Service) shedLate(key laneKey, requests []*request) []*request {
+	inTime := requests[:0]
+	for _, r := range requests {
+		if r.isLate() {
+			s.answer(key, []*request{r}, fill(r.outcomes, Unavailable), errOverloaded)
+		} else {
+			inTime = append(inTime, r)
 		}
-		s.waiting.release(len(r.users))
-		s.turnAway(key, r)
-		r.answered.Done()
-		return true
-	})
-}
-
-// handOn queues the winners, who keep their slots and the permit until the backend
-// has them. HandedOn, if not nil, is then told whether their rows are committed.
-func (s *Service) handOn(winners *Entry, permit *sharedPermit, handedOn chan<- bool) {
-	if winners == nil {
-		return
 	}
-	permit.keep()
-	winners.Awaited = handedOn != nil
-	s.cfg.Queue.Put(winners, func(stored bool) {
-		s.slots.release(len(winners.Users))
-		permit.letGo()
-		if handedOn != nil {
-			handedOn <- stored
-		}
-	})
+	return inTime
 }
 
-// commit makes sure that the store has every issuance that the verdict would
-// show, and reports whether it does.
-func (s *Service) commit(ctx context.Context, c *Coupon, v *Verdict, handedOn <-chan bool) bool {
-	var unsure []*Entry
-	if v.Winners != nil && s.cfg.Forwards {
-		unsure = append(unsure, v.Winners)
-	} else if v.Winners != nil {
+func (s *Service) askGate(ctx context.Context, call Call) (Verdict, error) {
+	if call.Coupon.Freed {
+		return s.askStore(ctx, call)
+	}
+	sent := time.Now()
+	verdict, err := s.cfg.Gate.Decide(ctx, call)
+	if err != nil {
+		return verdict, err
+	}
+	if verdict.NeedsRepair {
+		s.cfg.Repair(call.Coupon.ID)
+	}
+	s.cfg.SoldOut.Learn(call.Coupon, verdict, sent)
+	return verdict, nil
+}
+
+// askStore stands in for the gate of a freed coupon. Nobody wins that, but its
+// holders must still be told of their issuance, which only the store has now.
+func (s *Service) askStore(ctx context.Context, call Call) (Verdict, error) {
+	time.Sleep(freedPace)
+	byUser, err := s.cfg.IssuancesOf(ctx, call.Coupon.ID, call.Users)
+	if err != nil {
+		return Verdict{}, err
+	}
+	outcomes := fill(make([]Outcome, len(call.Users)), Ended)
+	for i, user := range call.Users {
+		if held, ok := byUser[user]; ok {
+			outcomes[i] = Outcome{Code: AlreadyIssued, Issuance: held}
+		}
+	}
+	return Verdict{Outcomes: outcomes}, nil
+}
+
+// enqueue puts the winners, if any, in the queue. They keep their slots, and keep
+// the call in flight, until the queue's backend has them. The other slots are
+// released at once.
+//
+// If an answer waits and the queue commits rows, the channel tells whether it did.
+// Otherwise the channel is nil.
+func (s *Service) enqueue(winners *Entry, slots int, inFlight InFlight, awaited bool) <-chan bool {
+	if winners == nil {
+		s.queued.release(slots)
+		inFlight.Done()
+		return nil
+	}
+	s.queued.release(slots - len(winners.Users))
+	var result chan bool
+	if awaited && s.cfg.QueueCommits {
+		result = make(chan bool, 1)
+		winners.Awaited = true
+	}
+	s.cfg.Queue.Put(winners, func(stored bool) {
+		s.queued.release(len(winners.Users))
+		inFlight.Done()
+		if result != nil {
+			result <- stored
+		}
+	})
+	return result
+}
+
+// awaitRows reports whether the store has, in time, every pending issuance that the
+// verdict shows. It waits for the winners if the queue will tell of them, and writes
+// the rest itself.
+func (s *Service) awaitRows(ctx context.Context, c *Coupon, v Verdict, winnersStored <-chan bool) bool {
+	var unwritten []Issuance
+	for _, outcome := range v.Outcomes {
+		leftToQueue := outcome.Code == Issued && winnersStored != nil
+		if outcome.Pending && !leftToQueue {
+			unwritten = append(unwritten, outcome.Issuance)
+		}
+	}
+	if winnersStored != nil {
 		select {
-		case stored := <-handedOn:
+		case stored := <-winnersStored:
 			if !stored {
 				return false
 			}
@@ -119,24 +144,28 @@ func (s *Service) commit(ctx context.Context, c *Coupon, v *Verdict, handedOn <-
 			return false
 		}
 	}
-	for _, held := range v.Held {
-		if held.Pending {
-			unsure = append(unsure, Excerpt(c, v.Epoch, held.Issuance))
-		}
-	}
-	if len(unsure) == 0 {
-		return true
-	}
-	results, err := s.cfg.Writer.Write(ctx, unsure)
-	return err == nil && !slices.ContainsFunc(results, func(f WriteResult) bool { return f != Stored })
+	return len(unwritten) == 0 || s.cfg.WriteHolders(ctx, c, v.Epoch, unwritten) == nil
 }
 
-func (s *Service) answer(b batch, outcomes []Outcome, err error) {
-	s.cfg.Observe(b.coupon.ID, outcomes, err)
+// answer hands each request its share of the outcomes.
+func (s *Service) answer(key laneKey, requests []*request, outcomes []Outcome, err error) {
+	s.cfg.Observe(key.couponID, outcomes, err)
 	s.waiting.release(len(outcomes))
-	for _, r := range b.requests {
-		outcomes = outcomes[copy(r.outcomes, outcomes):]
+	for _, r := range requests {
+		n := copy(r.outcomes, outcomes)
+		outcomes = outcomes[n:]
 		r.answered.Done()
 	}
-	b.permit.letGo()
+}
+
+func usersOf(requests []*request) []string {
+	users := make([]string, 0, len(requests))
+	for _, r := range requests {
+		users = append(users, r.users...)
+	}
+	return users
+}
+
+func firstArrival(requests []*request) time.Time {
+	return slices.MinFunc(requests, func(a, b *request) int { return a.arrived.Compare(b.arrived) }).arrived
 }

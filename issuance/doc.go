@@ -1,4 +1,4 @@
-// Package issuance holds coupond's words and the path of a claim. It imports
+// Package issuance holds coupond's domain types and the path of a claim. It imports
 // nothing else of the project.
 //
 // A [Coupon] is an offer with a stock and a window. A claim is one user's
@@ -7,5 +7,5 @@
 // [Queue] carries entries to the store, which is the lasting record.
 //
 // [Service] ties these together: it batches claims, reserves queue slots, calls
-// the gate, hands the winners on, and answers once they are durable.
+// the gate, queues the winners, and answers once they are durable.
 package issuance

@@ -10,7 +10,7 @@ type Issuance struct {
 }
 
 // Entry is the winners of one gate call. It is named by its coupon, epoch and
-// first serial, and travels and commits whole.
+// first serial, and is queued and committed whole.
 type Entry struct {
 	CouponID    int64
 	CouponUID   string
@@ -22,12 +22,9 @@ type Entry struct {
 	Users []string
 	// Awaited asks the queue not to hold the entry back: an answer waits for its rows.
 	Awaited bool
-	// Excerpt marks one holder copied out of the gate. Storing it says nothing of
-	// the ledger entry that it came in.
-	Excerpt bool
-	// Fence, if set, is the highest epoch of the coupon under which the entry may
-	// be stored. It guards what was read back from Redis: after a later recovery
-	// that Redis may be a deposed primary, whose serials now belong to others.
+	// Fence is set on an entry that was read back from Redis. The store takes it only
+	// while the coupon's epoch is no higher: after a later recovery, that Redis may be
+	// a deposed primary, whose serials now belong to other users.
 	Fence int64
 }
 
@@ -39,23 +36,30 @@ func (e *Entry) Issuance(i int) Issuance {
 	}
 }
 
+// Size returns how many issuances the entry has.
+func (e *Entry) Size() int { return len(e.Users) }
+
 // LastSerial returns the serial of the entry's last user.
 func (e *Entry) LastSerial() int64 { return e.FirstSerial + int64(len(e.Users)) - 1 }
 
-// Excerpt returns a fenced entry for one holder that was read from the gate of
-// the given epoch.
-func Excerpt(c *Coupon, epoch int64, held Issuance) *Entry {
+// Add gives a user the entry's next serial, and returns the issuance.
+func (e *Entry) Add(user string) Issuance {
+	e.Users = append(e.Users, user)
+	return e.Issuance(len(e.Users) - 1)
+}
+
+// EntryOf returns an entry for one issuance, which a gate made in the given epoch.
+func EntryOf(one Issuance, couponUID string, epoch int64) *Entry {
 	return &Entry{
-		CouponID: c.ID, CouponUID: c.UID, Epoch: epoch, FirstSerial: held.Serial,
-		IssuedAt: held.IssuedAt, ExpiresAt: held.ExpiresAt, Users: []string{held.UserID},
-		Excerpt: true, Fence: epoch,
+		CouponID: one.CouponID, CouponUID: couponUID, Epoch: epoch, FirstSerial: one.Serial,
+		IssuedAt: one.IssuedAt, ExpiresAt: one.ExpiresAt, Users: []string{one.UserID},
 	}
 }
 
 // WriteResult is what became of an entry that was given to the store.
 type WriteResult uint8
 
-// The results of an entry.
+// The results of a write.
 const (
 	// Stored means that every issuance has its row, now or from before.
 	Stored WriteResult = iota

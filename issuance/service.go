@@ -8,50 +8,32 @@ import (
 	"time"
 )
 
-const (
-	// MaxWaiting is the most claims that may wait for the gate on one instance.
-	// Further ones are [Unavailable].
-	MaxWaiting = 200_000
-)
+// MaxWaiting is the most claims that may wait for the gate on one instance.
+// Further ones are [Unavailable].
+const MaxWaiting = 200_000
 
 var errOverloaded = errors.New("more claims are waiting than the gate can decide in time")
 
-// Outcome is the answer to one claim.
-type Outcome struct {
-	Code Code
-	// Issuance is set for [Issued] and [AlreadyIssued].
-	Issuance Issuance
-	// OpensIn is set for [NotStarted].
-	OpensIn time.Duration
-}
-
-// Permit is an instance's leave to make one gate call.
-type Permit struct {
-	// Coupon is as the instance knows it now, with its latest epoch.
-	Coupon *Coupon
-	// MayWin is false while the instance may have missed a recovery.
-	MayWin bool
-	// Return is called once the call has ended and its winners are handed on for
-	// good. A recovery waits for every permit that is older than its epoch.
-	Return func()
-}
-
 // Config is what a [Service] is made of.
 type Config struct {
-	Gate   Gate
-	Queue  Queue
-	Writer Writer
-	// Forwards says that the queue is done with an entry before its rows exist, so
-	// an answer that needs the rows does not wait for it.
-	Forwards bool
+	Gate    Gate
+	SoldOut SoldOutCache
+	Queue   Queue
 	// Capacity is the number of queue slots, in issuances.
 	Capacity int
-	// Permit is asked before each gate call, and must not block.
-	Permit func(couponID int64) Permit
-	// SoldOut reports, from memory, that the gate would refuse a claim as sold out.
-	SoldOut func(couponID int64, user string) bool
-	// Enqueue is told of a coupon whose gate needs mending, and must not block.
-	Enqueue func(couponID int64)
+	// QueueCommits says that the queue is done with an entry only once its rows are
+	// committed. Kafka is done as soon as the brokers have it.
+	QueueCommits bool
+
+	// Begin is called before each gate call, and must not block.
+	Begin func(couponID int64) InFlight
+	// WriteHolders stores issuances that the gate of the given epoch has shown. It
+	// returns nil only if each has its row.
+	WriteHolders func(ctx context.Context, c *Coupon, epoch int64, holders []Issuance) error
+	// IssuancesOf returns, by user, the rows that some users have of a coupon.
+	IssuancesOf func(ctx context.Context, couponID int64, users []string) (map[string]Issuance, error)
+	// Repair is told of a coupon whose gate needs it, and must not block.
+	Repair func(couponID int64)
 	// Observe is told the outcomes of each batch, and any error behind them. It must
 	// not block or keep the slice.
 	Observe func(couponID int64, outcomes []Outcome, err error)
@@ -59,13 +41,14 @@ type Config struct {
 
 // Service answers claims.
 type Service struct {
-	cfg      Config
-	slots    slots
-	waiting  slots
-	batcher  Batcher[laneKey, *request]
-	requests sync.Pool
+	cfg Config
+	// queued counts the wins in the queue, and waiting the claims that have no answer yet.
+	queued, waiting slots
+	batcher         Batcher[laneKey, *request]
+	requests        sync.Pool
 }
 
+// laneKey is what the claims of one gate call have in common.
 type laneKey struct {
 	couponID int64
 	byUsers  bool
@@ -76,18 +59,18 @@ type request struct {
 	users    []string
 	outcomes []Outcome
 	arrived  time.Time
-	late     bool
 	answered sync.WaitGroup
 	// A single claim keeps its user and outcome here, and allocates nothing.
 	user    [1]string
 	outcome [1]Outcome
 }
 
-// size is the room that a request takes in a batch: none if it is to be shed. In an
-// overload, sending a request that leaves its call no time would turn every answer
-// into OUTCOME_UNKNOWN.
+func (r *request) isLate() bool { return time.Since(r.arrived) > ShedAfter }
+
+// size is the room that a request takes in a batch. A late one takes none, since it
+// will be refused without going to the gate.
 func (r *request) size() int {
-	if r.late = time.Since(r.arrived) > ClaimWait/2; r.late {
+	if r.isLate() {
 		return 0
 	}
 	return len(r.users)
@@ -95,20 +78,28 @@ func (r *request) size() int {
 
 // NewService returns a service. The caller runs the queue.
 func NewService(cfg Config) *Service {
-	s := &Service{cfg: cfg, slots: slots{limit: int64(cfg.Capacity)}, waiting: slots{limit: MaxWaiting}}
+	s := &Service{cfg: cfg, queued: slots{limit: int64(cfg.Capacity)}, waiting: slots{limit: MaxWaiting}}
 	s.batcher.Limit = MaxBatch
 	s.batcher.Size = (*request).size
 	s.batcher.Handle = s.decide
 	return s
 }
 
-// Claim asks for a coupon for one user, whose ID has passed [CheckID]. ByUser says
-// that the user asks in person, not through a backend.
-//
-// It takes no context: it returns within [ClaimWait], and a caller who hangs
-// up does not cancel a win.
-func (s *Service) Claim(couponID int64, user string, byUser bool) Outcome {
-	if s.cfg.SoldOut(couponID, user) {
+// Claim is one user's request for a coupon.
+type Claim struct {
+	CouponID int64
+	// User has passed [CheckID].
+	User string
+	// ByUser says that the user asks in person, not through a backend.
+	ByUser bool
+	// Arrived is when the request did. The answer comes within [ClaimWait] of it.
+	Arrived time.Time
+}
+
+// Claim answers a claim. It takes no context, because a caller who hangs up does
+// not cancel a win.
+func (s *Service) Claim(claim Claim) Outcome {
+	if s.cfg.SoldOut.Refuses(claim.CouponID, claim.User) {
 		return Outcome{Code: SoldOut}
 	}
 	r, ok := s.requests.Get().(*request)
@@ -117,18 +108,21 @@ func (s *Service) Claim(couponID int64, user string, byUser bool) Outcome {
 		r.users, r.outcomes = r.user[:], r.outcome[:]
 	}
 	defer s.requests.Put(r)
-	r.user[0] = user
-	s.submit(laneKey{couponID, byUser}, r)
+	r.user[0], r.arrived = claim.User, claim.Arrived
+	s.submit(laneKey{claim.CouponID, claim.ByUser}, r)
 	r.answered.Wait()
 	return r.outcome[0]
 }
 
-// ClaimMany is [Service.Claim] by a backend for several users, in order.
-func (s *Service) ClaimMany(couponID int64, users []string) []Outcome {
+// ClaimMany answers a backend's claims for several users, in order, within
+// [ClaimWait] of their arrival.
+func (s *Service) ClaimMany(couponID int64, users []string, arrived time.Time) []Outcome {
 	outcomes := make([]Outcome, len(users))
 	var requests []*request
+	unassigned := outcomes
 	for part := range slices.Chunk(users, MaxBatch) {
-		r := &request{users: part, outcomes: outcomes[len(requests)*MaxBatch:][:len(part)]}
+		r := &request{users: part, outcomes: unassigned[:len(part)], arrived: arrived}
+		unassigned = unassigned[len(part):]
 		requests = append(requests, r)
 		s.submit(laneKey{couponID: couponID}, r)
 	}
@@ -139,34 +133,17 @@ func (s *Service) ClaimMany(couponID int64, users []string) []Outcome {
 }
 
 func (s *Service) submit(key laneKey, r *request) {
-	if got := s.waiting.reserve(len(r.users)); got < len(r.users) {
+	got := s.waiting.reserve(len(r.users))
+	if got < len(r.users) {
 		s.waiting.release(got)
-		s.turnAway(key, r)
+		fill(r.outcomes, Unavailable)
+		s.cfg.Observe(key.couponID, r.outcomes, errOverloaded)
 		return
 	}
-	r.arrived = time.Now()
 	r.answered.Add(1)
 	s.batcher.Add(key, r)
 }
 
-func (s *Service) turnAway(key laneKey, r *request) {
-	for i := range r.outcomes {
-		r.outcomes[i] = Outcome{Code: Unavailable}
-	}
-	s.cfg.Observe(key.couponID, r.outcomes, errOverloaded)
-}
-
-// Queued returns the number of queue slots in use.
-func (s *Service) Queued() int { return int(s.slots.used.Load()) }
-
-// Drain waits until the queue's backend has every win. Claims must have stopped.
-func (s *Service) Drain(ctx context.Context) error {
-	for s.Queued() > 0 {
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
-}
+// Queued returns the number of queue slots in use. Once claims have stopped, 0
+// means that the queue's backend has every win.
+func (s *Service) Queued() int { return int(s.queued.used.Load()) }

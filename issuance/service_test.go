@@ -19,12 +19,12 @@ import (
 // store that the test moves by hand. Tests run in a synctest bubble, on its clock.
 type rig struct {
 	*Service
-	permits atomic.Int64
-	lapsed  bool
-	durable bool
+	inFlight atomic.Int64
+	lapsed   bool
+	durable  bool
 	// before runs ahead of each gate call, and may fail it.
 	before func(context.Context, Call) error
-	write  func(context.Context, []*Entry) ([]WriteResult, error)
+	write  func(context.Context, []Issuance) error
 
 	mu      sync.Mutex
 	calls   [][]string
@@ -35,11 +35,12 @@ type rig struct {
 func newRig(capacity int) *rig {
 	r := &rig{durable: true, serials: map[string]int64{}, before: func(context.Context, Call) error { return nil }}
 	r.Service = NewService(Config{
-		Gate: r, Queue: r, Writer: r, Capacity: capacity, Enqueue: func(int64) {}, Observe: func(int64, []Outcome, error) {},
-		SoldOut: func(int64, string) bool { return false },
-		Permit: func(id int64) Permit {
-			r.permits.Add(1)
-			return Permit{Coupon: &Coupon{ID: id}, MayWin: !r.lapsed, Return: func() { r.permits.Add(-1) }}
+		Gate: r, Queue: r, SoldOut: r, Capacity: capacity, QueueCommits: true,
+		Repair: func(int64) {}, Observe: func(int64, []Outcome, error) {},
+		WriteHolders: func(ctx context.Context, _ *Coupon, _ int64, holders []Issuance) error { return r.write(ctx, holders) },
+		Begin: func(id int64) InFlight {
+			r.inFlight.Add(1)
+			return InFlight{Coupon: &Coupon{ID: id}, MayWin: !r.lapsed, Done: func() { r.inFlight.Add(-1) }}
 		},
 	})
 	return r
@@ -52,14 +53,15 @@ func (r *rig) Decide(ctx context.Context, call Call) (Verdict, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.calls = append(r.calls, slices.Clone(call.Users))
-	v := Verdict{Refusal: QueueFull, Durable: r.durable, Epoch: 1}
+	v := Verdict{Outcomes: fill(make([]Outcome, len(call.Users)), QueueFull), Durable: r.durable, Epoch: 1}
 	winners := &Entry{FirstSerial: int64(len(r.serials)) + 1}
 	for i, user := range call.Users {
 		if serial, ok := r.serials[user]; ok {
-			v.Held = append(v.Held, Held{Index: i, Issuance: Issuance{UserID: user, Serial: serial}, Pending: true})
-		} else if len(winners.Users) < call.Slots {
-			r.serials[user] = int64(len(r.serials)) + 1
-			winners.Users, v.Winners = append(winners.Users, user), winners
+			v.Outcomes[i] = Outcome{Code: AlreadyIssued, Issuance: Issuance{UserID: user, Serial: serial}, Pending: true}
+		} else if winners.Size() < call.Slots {
+			v.Outcomes[i] = Outcome{Code: Issued, Issuance: winners.Add(user), Pending: true}
+			r.serials[user] = winners.LastSerial()
+			v.Winners = winners
 		}
 	}
 	return v, nil
@@ -73,8 +75,11 @@ func (r *rig) Put(_ *Entry, done func(bool)) {
 
 func (r *rig) Run(context.Context) error { return nil }
 
-func (r *rig) Write(ctx context.Context, entries []*Entry) ([]WriteResult, error) {
-	return r.write(ctx, entries)
+func (r *rig) Refuses(int64, string) bool        { return false }
+func (r *rig) Learn(*Coupon, Verdict, time.Time) {}
+
+func (r *rig) ask(couponID int64, user string) Outcome {
+	return r.Claim(Claim{CouponID: couponID, User: user, Arrived: time.Now()})
 }
 
 func (r *rig) emptyQueue(stored bool) {
@@ -90,7 +95,7 @@ func (r *rig) emptyQueue(stored bool) {
 // claim starts a claim, and returns once it can go no further for now.
 func (r *rig) claim(couponID int64, user string) <-chan Outcome {
 	answer := make(chan Outcome, 1)
-	go func() { answer <- r.Claim(couponID, user, false) }()
+	go func() { answer <- r.ask(couponID, user) }()
 	synctest.Wait()
 	return answer
 }
@@ -128,47 +133,47 @@ func TestAFullQueueTakesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(2)
 		var codes []Code
-		for _, outcome := range r.ClaimMany(1, []string{"a", "a", "b", "c", "b"}) {
+		for _, outcome := range r.ClaimMany(1, []string{"a", "a", "b", "c", "b"}, time.Now()) {
 			codes = append(codes, outcome.Code)
 		}
 		assert.Equal(t, []Code{Issued, AlreadyIssued, Issued, QueueFull, AlreadyIssued}, codes)
-		assert.Equal(t, QueueFull, r.Claim(1, "c", false).Code)
-		assert.Equal(t, AlreadyIssued, r.Claim(1, "a", false).Code)
+		assert.Equal(t, QueueFull, r.ask(1, "c").Code)
+		assert.Equal(t, AlreadyIssued, r.ask(1, "a").Code)
 
 		r.emptyQueue(true)
-		assert.Equal(t, int64(3), r.Claim(1, "c", false).Issuance.Serial)
+		assert.Equal(t, int64(3), r.ask(1, "c").Issuance.Serial)
 	})
 }
 
 func TestClaimManyAnswersInOrderAcrossBatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ids := users(1000)
-		for i, outcome := range newRig(1000).ClaimMany(1, ids) {
+		for i, outcome := range newRig(1000).ClaimMany(1, ids, time.Now()) {
 			require.Equal(t, Issuance{UserID: ids[i], Serial: int64(i + 1)}, outcome.Issuance)
 		}
 	})
 }
 
-func TestAFailedCallGivesBackItsSlotsAndPermit(t *testing.T) {
+func TestAFailedCallGivesBackItsSlotsAndIsNoLongerInFlight(t *testing.T) {
 	for err, want := range map[error]Code{errors.New("refused"): Unavailable, Unknown(errors.New("lost")): OutcomeUnknown} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(1)
 			r.before = func(context.Context, Call) error { return err }
-			assert.Equal(t, want, r.Claim(1, "a", false).Code)
+			assert.Equal(t, want, r.ask(1, "a").Code)
 			synctest.Wait()
 			assert.Zero(t, r.Queued())
-			assert.Zero(t, r.permits.Load())
+			assert.Zero(t, r.inFlight.Load())
 		})
 	}
 }
 
-func TestAPermitLastsUntilTheWinnersAreHandedOn(t *testing.T) {
+func TestACallIsInFlightUntilTheQueueIsDoneWithItsWinners(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(1)
 		require.Equal(t, Issued, (<-r.claim(1, "a")).Code)
-		assert.Equal(t, int64(1), r.permits.Load())
+		assert.Equal(t, int64(1), r.inFlight.Load())
 		r.emptyQueue(true)
-		assert.Zero(t, r.permits.Load())
+		assert.Zero(t, r.inFlight.Load())
 	})
 }
 
@@ -176,7 +181,7 @@ func TestALapsedInstanceMakesNoWinners(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(10)
 		r.lapsed = true
-		assert.Equal(t, Unavailable, r.Claim(1, "a", false).Code)
+		assert.Equal(t, Unavailable, r.ask(1, "a").Code)
 		assert.Empty(t, r.serials)
 	})
 }
@@ -192,12 +197,33 @@ func TestEveryClaimIsAnsweredInTimeWhileTheGateIsSilent(t *testing.T) {
 		for _, user := range users(50) {
 			wg.Go(func() {
 				began := time.Now()
-				r.Claim(1, user, false)
+				r.ask(1, user)
 				assert.LessOrEqual(t, time.Since(began), ClaimWait)
 			})
 			time.Sleep(170 * time.Millisecond)
 		}
 		wg.Wait()
+	})
+}
+
+func TestTimeSpentBeforeTheServiceCountsTowardsTheAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, hold := newRig(10), make(chan struct{})
+		r.before = func(ctx context.Context, call Call) error {
+			if call.Users[0] == "first" {
+				<-hold
+				return nil
+			}
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		arrived := time.Now()
+		time.Sleep(KeyWait + LookupWait)
+		r.claim(1, "first")
+		r.claim(1, "ahead in the same batch")
+		time.AfterFunc(time.Millisecond, func() { close(hold) })
+		r.Claim(Claim{CouponID: 1, User: "slow", Arrived: arrived})
+		assert.Equal(t, ClaimWait, time.Since(arrived))
 	})
 }
 
@@ -216,7 +242,7 @@ func TestAnOverloadIsShedAndLeavesNoOutcomeUnknown(t *testing.T) {
 		codes, ids := map[Code]int{}, users(MaxBatch)
 		for range 100 { // twice as fast as the gate
 			wg.Go(func() {
-				code := r.ClaimMany(1, ids)[0].Code
+				code := r.ClaimMany(1, ids, time.Now())[0].Code
 				mu.Lock()
 				defer mu.Unlock()
 				codes[code]++
@@ -239,7 +265,7 @@ func TestShedClaimsTakeNoRoomInABatch(t *testing.T) {
 		}
 		r.claim(1, "first")
 		late := r.claim(1, "late")
-		time.Sleep(ClaimWait/2 + time.Millisecond)
+		time.Sleep(ShedAfter + time.Millisecond)
 		for _, user := range users(MaxBatch) {
 			r.claim(1, user)
 		}
@@ -254,12 +280,12 @@ func TestWhatRedisDoesNotHoldFirmlyIsShownOnlyOnceStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(10)
 		r.durable = false
-		r.write = func(ctx context.Context, _ []*Entry) ([]WriteResult, error) {
+		r.write = func(ctx context.Context, _ []Issuance) error {
 			<-ctx.Done()
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
-		assert.Equal(t, Outcome{Code: OutcomeUnknown}, r.Claim(1, "a", false), "the store is down")
-		assert.Equal(t, Outcome{Code: OutcomeUnknown}, r.Claim(1, "a", false), "and a repeat is no way round")
+		assert.Equal(t, Outcome{Code: OutcomeUnknown}, r.ask(1, "a"), "the store is down")
+		assert.Equal(t, Outcome{Code: OutcomeUnknown}, r.ask(1, "a"), "and a repeat is no way round")
 
 		answer := r.claim(1, "b")
 		require.Empty(t, answer)
@@ -270,10 +296,10 @@ func TestWhatRedisDoesNotHoldFirmlyIsShownOnlyOnceStored(t *testing.T) {
 		r.emptyQueue(false)
 		assert.Equal(t, OutcomeUnknown, (<-answer).Code)
 
-		r.cfg.Forwards = true
-		for result, want := range map[WriteResult]Code{Stored: Issued, Parked: OutcomeUnknown} {
-			r.write = func(context.Context, []*Entry) ([]WriteResult, error) { return []WriteResult{result}, nil }
-			assert.Equal(t, want, r.Claim(1, fmt.Sprint("while Kafka is down", result), false).Code)
+		r.cfg.QueueCommits = false
+		for err, want := range map[error]Code{nil: Issued, errors.New("parked"): OutcomeUnknown} {
+			r.write = func(context.Context, []Issuance) error { return err }
+			assert.Equal(t, want, r.ask(1, fmt.Sprint("while Kafka is down ", err)).Code)
 		}
 	})
 }

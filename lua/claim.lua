@@ -1,74 +1,78 @@
--- Decides a batch of claims: already issued, then window and pause, then stock,
--- then slots.
+-- Decides a batch of claims, in order. For each it checks: already issued, then
+-- the window and pause, then the stock, then the slots.
 --
--- ARGV   slots     how many may win
---        by_users  "1" if users ask in person
---        touch     "1" to write even when only pending holders are shown, since
---                  WAIT proves nothing after a call that wrote nothing
---        users...
--- Reply  {refusal} alone if the gate is closed or the coupon is hidden, or
---        {refusal, now, epoch, serial, won, expires_at, starts_at, version, lowered_at,
---         pending_from, index, holding, index, holding, ...}
---
--- The pairs are the users who hold an issuance; those with a serial from
--- pending_from on (if not 0) may still be in the ledger. Of the other users the
--- first `won` have won, and hold the serials up to `serial`; the rest get `refusal`.
-local slots, by_users, touch = tonumber(ARGV[5]), ARGV[6] == '1', ARGV[7] == '1'
-local USERS_AFTER = 7
+-- Each claim's result is 'ISSUED', the code of a refusal, or the value that HOLDERS
+-- has for a user who won before.
 local DAY = 86400000
+local state, now, users = read_state(), clock(), args.users
 
-local open, epoch, serial, count,
-  total, starts_at, ends_at, validity_days, valid_until, paused, archived, hidden, version, lowered_at, backlog = verify(
-  'total', 'starts_at', 'ends_at', 'validity_days', 'valid_until', 'paused', 'archived', 'hidden', 'version', 'lowered_at', 'backlog')
-if not open then return {'RECOVERING'} end
-if by_users and hidden == '1' then return {'COUPON_NOT_FOUND'} end
-starts_at, ends_at, validity_days, valid_until = tonumber(starts_at), tonumber(ends_at), tonumber(validity_days), tonumber(valid_until)
-local stock = total - count
-
-local now = clock()
-local refusal, room = nil, 0
-if archived == '1' then refusal = 'ENDED'
-elseif now < starts_at then refusal = 'NOT_STARTED'
-elseif (ends_at > 0 and now >= ends_at) or (valid_until > 0 and now >= valid_until) then refusal = 'ENDED'
-elseif paused == '1' then refusal = 'PAUSED'
-elseif stock <= slots then refusal, room = 'SOLD_OUT', stock
-else refusal, room = 'QUEUE_FULL', slots
+local function refuse_all(code)
+  local results = {}
+  for i = 1, #users do results[i] = code end
+  return results
 end
 
-local expires_at = valid_until
-if validity_days > 0 and (valid_until == 0 or now + validity_days * DAY < valid_until) then
-  expires_at = now + validity_days * DAY
+if not is_open(state) then
+  return reply{results = refuse_all('RECOVERING'), changing = is_changing(state, now)}
+end
+if args.by_users and state.hidden == 1 then
+  return reply{results = refuse_all('COUPON_NOT_FOUND'), open = true, version = state.version, total = state.total}
 end
 
-local reply = {refusal, now, epoch, serial, 0, expires_at, starts_at, tonumber(version), tonumber(lowered_at or 0), 0}
-local HEAD = #reply
-local held = redis.call('HMGET', HOLDERS, unpack(ARGV, USERS_AFTER + 1))
-local size, won, winners, holdings, fields = HEAD, 0, {}, {}, {}
-local format = room > 0 and string.format('%%d %d %d', now, expires_at)
-for i = 1, #held do
-  local user = ARGV[USERS_AFTER + i]
-  local holding = held[i] or holdings[user]
-  if holding then
-    reply[size + 1], reply[size + 2] = i - 1, holding
-    size = size + 2
+-- `room` is how many may win, and `refusal` is what the others are told.
+local stock = state.total - state.count
+local function has_passed(time) return time > 0 and now >= time end
+local refusal, room
+if state.archived == 1 then refusal, room = 'ENDED', 0
+elseif now < state.starts_at then refusal, room = 'NOT_STARTED', 0
+elseif has_passed(state.ends_at) or has_passed(state.valid_until) then refusal, room = 'ENDED', 0
+elseif state.paused == 1 then refusal, room = 'PAUSED', 0
+elseif stock <= args.slots then refusal, room = 'SOLD_OUT', stock
+else refusal, room = 'QUEUE_FULL', args.slots
+end
+
+local expires_at = state.valid_until
+if state.validity_days > 0 then
+  local by_days = now + state.validity_days * DAY
+  if expires_at == 0 or by_days < expires_at then expires_at = by_days end
+end
+
+local results = redis.call('HMGET', HOLDERS, unpack(users))
+local won, winners, new_holders, won_here = 0, {}, {}, {}
+local any_holder = false
+local holder_format = room > 0 and string.format('%%d %d %d', now, expires_at)
+for i = 1, #users do
+  local user = users[i]
+  local held = results[i] or won_here[user]
+  if held then
+    results[i] = held
+    any_holder = true
   elseif won < room then
+    results[i] = 'ISSUED'
     won = won + 1
-    holding = string.format(format, serial + won)
-    winners[won], holdings[user] = user, holding
-    fields[2 * won - 1], fields[2 * won] = user, holding
+    winners[won] = user
+    won_here[user] = string.format(holder_format, state.serial + won)
+    new_holders[2 * won - 1], new_holders[2 * won] = user, won_here[user]
+  else
+    results[i] = refusal
   end
 end
 
 if won > 0 then
-  redis.call('SADD', BACKLOGGED, coupon_id)
-  redis.call('XADD', LEDGER, string.format('%d-%d', epoch, serial + 1),
+  redis.call('SADD', BACKLOGGED, args.coupon_id)
+  redis.call('XADD', LEDGER, string.format('%d-%d', state.epoch, state.serial + 1),
     'issued_at', now, 'expires_at', expires_at, 'users', table.concat(winners, '\n'))
-  redis.call('HSET', HOLDERS, unpack(fields))
-  redis.call('HSET', STATE, 'serial', serial + won, 'count', count + won, 'backlog', backlog + won)
-  reply[4], reply[5] = serial + won, won
+  redis.call('HSET', HOLDERS, unpack(new_holders))
+  redis.call('HSET', STATE, 'serial', state.serial + won, 'count', state.count + won, 'backlog', state.backlog + won)
 end
-if size > HEAD then
-  reply[HEAD] = oldest()
-  if touch and won == 0 and reply[HEAD] > 0 then redis.call('HINCRBY', STATE, 'touches', 1) end
+
+local pending_from = any_holder and oldest_entry() or 0
+if args.touch and won == 0 and pending_from > 0 then
+  redis.call('HINCRBY', STATE, 'touches', 1)
 end
-return reply
+
+return reply{
+  results = results, open = true, now = now, epoch = state.epoch, serial = state.serial + won, won = won,
+  expires_at = expires_at, starts_at = state.starts_at, pending_from = pending_from,
+  version = state.version, total = state.total,
+}

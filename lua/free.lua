@@ -1,6 +1,4 @@
 -- Deletes the gate of a coupon that the store has marked as freed.
---
--- Reply  1
 redis.call('UNLINK', STATE, HOLDERS, LEDGER)
-redis.call('SREM', BACKLOGGED, coupon_id)
-return 1
+redis.call('SREM', BACKLOGGED, args.coupon_id)
+return reply{}

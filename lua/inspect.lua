@@ -1,14 +1,18 @@
--- Describes the gate, and puts its place in the backlogged set right.
---
--- Reply  {open, now, epoch, serial, count, holders, has_ledger, backlog,
---         oldest_serial, oldest_at, version, total, lowered_at}
-local open, epoch, serial, count, backlog, version, total, lowered_at = verify('backlog', 'version', 'total', 'lowered_at')
-local oldest_serial, oldest_at = oldest()
+-- Describes the gate, and corrects whether the coupon is listed as backlogged.
+local state, now = read_state(), clock()
+local oldest_serial, oldest_at = oldest_entry()
 
--- With pcall, a Redis that refuses writes can still be inspected.
-if (oldest_serial > 0) ~= (redis.call('SISMEMBER', BACKLOGGED, coupon_id) == 1) then
-  redis.pcall(oldest_serial > 0 and 'SADD' or 'SREM', BACKLOGGED, coupon_id)
+local has_backlog = oldest_serial > 0
+local is_listed = redis.call('SISMEMBER', BACKLOGGED, args.coupon_id) == 1
+if has_backlog ~= is_listed then
+  -- With pcall, a Redis that refuses writes can still be inspected.
+  redis.pcall(has_backlog and 'SADD' or 'SREM', BACKLOGGED, args.coupon_id)
 end
 
-return {open and 1 or 0, clock(), epoch, serial, count, redis.call('HLEN', HOLDERS), redis.call('EXISTS', LEDGER),
-  tonumber(backlog or 0), oldest_serial, oldest_at, tonumber(version or 0), tonumber(total or 0), tonumber(lowered_at or 0)}
+return reply{
+  open = is_open(state), changing = is_changing(state, now), now = now,
+  epoch = state.epoch, serial = state.serial, version = state.version, total = state.total,
+  count = state.count or -1, holders = redis.call('HLEN', HOLDERS),
+  has_ledger = redis.call('EXISTS', LEDGER) == 1, backlog = state.backlog,
+  oldest_serial = oldest_serial, oldest_at = oldest_at,
+}

@@ -1,20 +1,17 @@
 -- Reads ledger entries, oldest first, until it has enough issuances.
---
--- ARGV   from    the lowest name to return
---        enough
--- Reply  {name, issued_at, expires_at, users, name, ...}
-local from, enough = ARGV[5], tonumber(ARGV[6])
 local STEP = 16
 
-local reply, issuances = {}, 0
+local names, issued_at, expires_at, users = {}, {}, {}, {}
+local from, issuances = args.from, 0
 repeat
   local entries = redis.call('XRANGE', LEDGER, from, '+', 'COUNT', STEP)
   for _, entry in ipairs(entries) do
-    local size, fields = #reply, entry[2]
-    reply[size + 1], reply[size + 2], reply[size + 3], reply[size + 4] = entry[1], fields[2], fields[4], fields[6]
-    local _, separators = string.gsub(fields[6], '\n', '')
+    local n, name, fields = #names + 1, entry[1], entry[2]
+    -- The fields are name, value, ... in the order that claim.lua writes them.
+    names[n], issued_at[n], expires_at[n], users[n] = name, fields[2], fields[4], fields[6]
+    local _, separators = string.gsub(users[n], '\n', '')
     issuances = issuances + separators + 1
-    from = '(' .. entry[1]
+    from = '(' .. name
   end
-until #entries < STEP or issuances >= enough
-return reply
+until #entries < STEP or issuances >= args.enough
+return reply{names = names, issued_at = issued_at, expires_at = expires_at, users = users}

@@ -1,12 +1,5 @@
--- Adds holders to the duplicate set of a closed gate. With none, it empties the set.
---
--- ARGV   token, user, holding, user, holding, ...
--- Reply  1, or 0 if the token no longer holds the gate
-if not owns(ARGV[5]) then return 0 end
-if #ARGV == 5 then
-  redis.call('HDEL', STATE, 'count')
-  redis.call('UNLINK', HOLDERS)
-else
-  redis.call('HSET', HOLDERS, unpack(ARGV, 6))
-end
-return 1
+-- Adds holders to a locked gate.
+if not holds_lock(read_state(), args.token) then return reply{held = false} end
+
+redis.call('HSET', HOLDERS, unpack(args.holders))
+return reply{held = true}

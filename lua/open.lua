@@ -1,14 +1,14 @@
--- Opens a gate whose duplicate set is the store's. Nothing else opens one.
---
--- ARGV   token, epoch, serial, count, then the terms as field, value, ...
--- Reply  1, or 0 if the token no longer holds the gate or the set has another size
-local token, epoch, serial, count = ARGV[5], ARGV[6], ARGV[7], ARGV[8]
-if not owns(token) or redis.call('HLEN', HOLDERS) ~= tonumber(count) then return 0 end
+-- Ends a recovery: opens the gate in a new epoch, provided that it has as many
+-- holders as the store has rows.
+if not holds_lock(read_state(), args.token) or redis.call('HLEN', HOLDERS) ~= args.count then
+  return reply{held = false}
+end
 
-redis.call('HSET', STATE, 'epoch', epoch, 'serial', serial, 'count', count, 'backlog', 0, unpack(ARGV, 9))
+redis.call('UNLINK', STATE, LEDGER)
+redis.call('HSET', STATE, 'identity', args.identity, 'epoch', args.epoch, 'serial', args.serial,
+  'count', args.count, 'backlog', 0, unpack(args.terms))
 -- The ledger starts as an empty stream, so that a missing one is known to be lost.
-redis.call('UNLINK', LEDGER)
-redis.call('XDEL', LEDGER, redis.call('XADD', LEDGER, '0-1', 'empty', ''))
-redis.call('SREM', BACKLOGGED, coupon_id)
-redis.call('HDEL', STATE, 'token', 'token_until', 'lowered_at')
-return 1
+local placeholder = redis.call('XADD', LEDGER, '0-1', 'empty', '')
+redis.call('XDEL', LEDGER, placeholder)
+redis.call('SREM', BACKLOGGED, args.coupon_id)
+return reply{held = true}

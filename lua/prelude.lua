@@ -1,48 +1,83 @@
--- Stands before every script.
+-- Goes before every script.
 --
--- KEYS  state       hash: the coupon's terms and counters
---       holders     hash: user -> "serial issued_at expires_at"
---       ledger      stream: one entry for each call with winners, named epoch-first_serial
---       backlogged  set: the coupons of this hash tag whose ledger is not empty
--- ARGV  identity    of the Redis process and history that this connection is to
---       coupon_id
---       seen_epoch, seen_serial   the furthest that the caller knows the gate to have got
---       ...         the script's own, from ARGV[5]
+-- A script reads its arguments from `args` and returns `reply{...}`. Their names
+-- are declared once, by the Go structs that call the script (internal/gate), which
+-- also generate these two. Every script has these arguments:
+--
+--   identity                  of the Redis process and history that the call reached
+--   coupon_id
+--   seen_epoch, seen_serial   the furthest that the caller knows the gate to have got
 --
 -- Redis does not roll a script back, so each checks first and writes last. None
 -- has a #!lua line: without one, a Redis that is out of memory refuses a script at
 -- its first write, and still answers the claims that write nothing.
-local STATE, HOLDERS, LEDGER, BACKLOGGED = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local identity, coupon_id = ARGV[1], ARGV[2]
+
+local STATE = KEYS[1]       -- hash: the coupon's terms, counters and lock
+local HOLDERS = KEYS[2]     -- hash: user -> "serial issued_at expires_at"
+local LEDGER = KEYS[3]      -- stream: an entry for each call with winners, named epoch-first_serial
+local BACKLOGGED = KEYS[4]  -- set: the coupons of this hash tag whose ledger is not empty
 
 local function clock()
   local time = redis.call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- Returns whether the gate may decide; its epoch, highest serial and count; and
--- then any further fields of the state that are named, each false if missing.
-local function verify(...)
-  local s = redis.call('HMGET', STATE, 'identity', 'token', 'epoch', 'serial', 'count', ...)
-  local epoch, serial, count = tonumber(s[3] or 0), tonumber(s[4] or 0), tonumber(s[5] or -1)
-  local seen_epoch = tonumber(ARGV[3])
-  local open = s[1] == identity and not s[2]
-    and (epoch > seen_epoch or (epoch == seen_epoch and serial >= tonumber(ARGV[4])))
-    and redis.call('HLEN', HOLDERS) == count
+-- Returns the state as a table. It is empty if the key is missing.
+local function read_state()
+  local fields, state = redis.call('HGETALL', STATE), {}
+  for i = 1, #fields, 2 do
+    local name, value = fields[i], fields[i + 1]
+    if name == 'identity' or name == 'token' then
+      state[name] = value
+    else
+      state[name] = tonumber(value)
+    end
+  end
+  return state
+end
+
+-- Returns whether the gate may decide claims: it is not locked, and nothing shows
+-- that Redis has lost data since the gate was last verified against the store.
+local function is_open(state)
+  if state.identity ~= args.identity or state.token or not state.epoch or not state.serial then
+    return false
+  end
+  local behind = state.epoch < args.seen_epoch
+    or (state.epoch == args.seen_epoch and state.serial < args.seen_serial)
+  return not behind
+    and redis.call('HLEN', HOLDERS) == state.count
     and redis.call('EXISTS', LEDGER) == 1
-  return open, epoch, serial, count, unpack(s, 6)
+end
+
+-- Returns whether someone holds the lock. One that was taken under another identity
+-- came out of a snapshot or a replica, and its holder can no longer write.
+local function is_locked(state, now)
+  return state.identity == args.identity and now < (state.token_until or 0)
+end
+
+-- Returns whether the gate is locked for a change that is worth waiting for.
+local function is_changing(state, now)
+  return is_locked(state, now) and now < (state.wait_until or 0)
+end
+
+-- Returns whether the lock is still this token's. A lease that has run out counts,
+-- as long as nobody else has taken the lock.
+local function holds_lock(state, token)
+  return state.identity == args.identity and state.token == token
+end
+
+-- Takes on the terms of a later version. They are a list of field, value, ...
+local function apply_terms(state, version, terms)
+  if state.version and version > state.version then
+    redis.call('HSET', STATE, unpack(terms))
+  end
 end
 
 -- Returns the first serial and the time of the oldest ledger entry, or 0 and 0.
-local function oldest()
+local function oldest_entry()
   local entry = redis.call('XRANGE', LEDGER, '-', '+', 'COUNT', 1)[1]
   if not entry then return 0, 0 end
-  return tonumber(string.match(entry[1], '%d+$')), tonumber(entry[2][2])
-end
-
--- Returns whether the recovery with this token still owns the gate.
-local function owns(token)
-  local s = redis.call('HMGET', STATE, 'identity', 'token')
-  return s[1] == identity and s[2] == token
+  local name, fields = entry[1], entry[2]
+  return tonumber(string.match(name, '%d+$')), tonumber(fields[2])
 end
 

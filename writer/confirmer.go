@@ -3,79 +3,68 @@ package writer
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
+	"golang.org/x/sync/semaphore"
 
+	"coupond/internal/gate"
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
 const (
-	// confirmEvery gathers confirmations, since each round costs Redis an fsync.
-	confirmEvery   = 20 * time.Millisecond
-	confirmTimeout = 3 * time.Second
+	// confirmLinger gathers confirmations, since each round costs Redis an fsync.
+	confirmLinger = 10 * time.Millisecond
 	// maxUnconfirmed is the most issuances that wait to be confirmed. Further ones
 	// are left to the sweeper.
 	maxUnconfirmed = 200_000
 )
 
-// Confirmer deletes stored entries from the ledger.
-type Confirmer interface {
-	Confirm(ctx context.Context, entries []*issuance.Entry) error
-}
-
-// confirmer confirms in the background, so that Redis never holds the writer up.
+// confirmer deletes stored entries from the ledger. It works in the background, so
+// that Redis never holds the writer up.
 type confirmer struct {
-	ledger Confirmer
-	log    *slog.Logger
-	outage rate.Sometimes
-	wake   chan struct{}
-
-	mu        sync.Mutex
-	waiting   []*issuance.Entry
-	issuances int
+	gate    *gate.Gate
+	log     *slog.Logger
+	waiting chan *issuance.Entry
+	room    *semaphore.Weighted
 }
 
-func newConfirmer(ledger Confirmer, log *slog.Logger) *confirmer {
-	return &confirmer{ledger: ledger, log: log, outage: rate.Sometimes{Interval: logEvery}, wake: make(chan struct{}, 1)}
-}
-
-func (c *confirmer) add(e *issuance.Entry) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.issuances >= maxUnconfirmed {
-		return
+func newConfirmer(g *gate.Gate, log *slog.Logger) *confirmer {
+	return &confirmer{
+		gate: g, log: log,
+		waiting: make(chan *issuance.Entry, maxUnconfirmed), room: semaphore.NewWeighted(maxUnconfirmed),
 	}
-	c.waiting, c.issuances = append(c.waiting, e), c.issuances+len(e.Users)
-	select {
-	case c.wake <- struct{}{}:
-	default:
+}
+
+// add does not block: an entry has at least one issuance, so the channel has room.
+func (c *confirmer) add(e *issuance.Entry) {
+	if c.room.TryAcquire(int64(e.Size())) {
+		c.waiting <- e
 	}
 }
 
 func (c *confirmer) run(ctx context.Context) {
-	defer c.flush(ctx)
-	for {
-		select {
-		case <-c.wake:
-			c.flush(ctx)
-			time.Sleep(confirmEvery)
-		case <-ctx.Done():
-			return
+	rounds := pace.Gatherer[*issuance.Entry]{
+		From: c.waiting, Size: (*issuance.Entry).Size, Limit: maxUnconfirmed, Linger: confirmLinger,
+	}
+	for stopping := false; !stopping; {
+		entries, err := rounds.Next(ctx)
+		stopping = err != nil
+		for stopping && len(c.waiting) > 0 {
+			entries = append(entries, <-c.waiting)
 		}
+		for _, e := range entries {
+			c.room.Release(int64(e.Size()))
+		}
+		c.confirm(context.WithoutCancel(ctx), entries)
 	}
 }
 
-func (c *confirmer) flush(ctx context.Context) {
-	c.mu.Lock()
-	entries := c.waiting
-	c.waiting, c.issuances = nil, 0
-	c.mu.Unlock()
-
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), confirmTimeout)
+// confirm deletes entries from the ledger now. A failure loses nothing.
+func (c *confirmer) confirm(ctx context.Context, entries []*issuance.Entry) {
+	ctx, cancel := context.WithTimeout(ctx, issuance.RedisTimeout)
 	defer cancel()
-	if err := c.ledger.Confirm(ctx, entries); err != nil {
-		c.outage.Do(func() { c.log.Warn("stored entries stay in the ledger until the sweeper comes", "error", err) })
+	if err := c.gate.Confirm(ctx, entries); err != nil {
+		c.log.Warn("stored entries stay in the ledger until the sweeper comes", "error", err)
 	}
 }

@@ -3,7 +3,6 @@ package writer
 import (
 	"context"
 	"errors"
-	"iter"
 	"log/slog"
 	"slices"
 	"time"
@@ -21,25 +20,16 @@ const (
 	suspectAfter = 2 * time.Second
 	// confirmGrace lets the confirmations of what has just been stored arrive.
 	confirmGrace = 500 * time.Millisecond
-	// pageTimeout bounds the write of one page of a ledger.
-	pageTimeout = 10 * time.Second
 )
 
 // ErrStuck is what [SweeperConfig.Settle] returns when a queue has long made no
 // progress although the store is well.
 var ErrStuck = errors.New("a queue is stuck")
 
-// Ledgers reads the gate's ledgers.
-type Ledgers interface {
-	Backlogged(ctx context.Context) ([]int64, error)
-	Inspect(ctx context.Context, c *issuance.Coupon) (gate.Info, error)
-	Ledger(ctx context.Context, c *issuance.Coupon) iter.Seq2[[]*issuance.Entry, error]
-}
-
 // SweeperConfig is what a [Sweeper] is made of.
 type SweeperConfig struct {
-	Ledgers Ledgers
-	Writer  issuance.Writer
+	Gate   *gate.Gate
+	Writer *Writer
 	// Coupon returns nil for an ID that this instance does not know yet.
 	Coupon func(id int64) *issuance.Coupon
 	// Settle waits until every queue has written all that it held at the call.
@@ -58,33 +48,7 @@ type Sweeper struct {
 
 // NewSweeper returns a sweeper, whose Run the caller starts.
 func NewSweeper(cfg SweeperConfig) *Sweeper {
-	return &Sweeper{cfg: cfg, outage: rate.Sometimes{Interval: logEvery}}
-}
-
-// Backlog is a coupon whose ledger is not empty.
-type Backlog struct {
-	Coupon *issuance.Coupon
-	gate.Info
-}
-
-// Age returns how long the oldest entry has waited.
-func (b Backlog) Age() time.Duration { return b.Now.Sub(b.OldestAt) }
-
-// Survey returns the backlogs that it can reach, and an error if there may be more.
-func (s *Sweeper) Survey(ctx context.Context) (backlogs []Backlog, failure error) {
-	ids, failure := s.cfg.Ledgers.Backlogged(ctx)
-	for _, id := range ids {
-		c := s.cfg.Coupon(id)
-		if c == nil {
-			continue
-		}
-		if snapshot, err := s.cfg.Ledgers.Inspect(ctx, c); err != nil {
-			failure = err
-		} else if snapshot.OldestSerial > 0 {
-			backlogs = append(backlogs, Backlog{c, snapshot})
-		}
-	}
-	return backlogs, failure
+	return &Sweeper{cfg: cfg, outage: rate.Sometimes{Interval: 5 * time.Second}}
 }
 
 // Run sweeps until ctx ends.
@@ -98,8 +62,8 @@ func (s *Sweeper) Run(ctx context.Context) error {
 }
 
 func (s *Sweeper) sweep(ctx context.Context) error {
-	backlogs, failure := s.Survey(ctx)
-	backlogs = slices.DeleteFunc(backlogs, func(b Backlog) bool { return b.Age() < suspectAfter })
+	backlogs, failure := s.cfg.Gate.Backlogs(ctx, s.cfg.Coupon)
+	backlogs = slices.DeleteFunc(backlogs, func(b gate.Backlog) bool { return b.Age() < suspectAfter })
 	if len(backlogs) == 0 {
 		return failure
 	}
@@ -113,7 +77,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		if stuck && s.moving(ctx, b) {
 			continue
 		}
-		swept, err := s.Flush(ctx, b.Coupon, b.Serial)
+		swept, err := s.cfg.Writer.WriteLedger(ctx, b.Coupon, b.Serial)
 		if swept > 0 {
 			s.cfg.Observer.ObserveSweep(swept)
 			s.cfg.Log.Warn("swept issuances that were left in the ledger", "coupon", b.Coupon.ID, "issuances", swept)
@@ -126,41 +90,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 }
 
 // moving reports whether a ledger's oldest entry has gone since the survey.
-func (s *Sweeper) moving(ctx context.Context, b Backlog) bool {
-	now, err := s.cfg.Ledgers.Inspect(ctx, b.Coupon)
+func (s *Sweeper) moving(ctx context.Context, b gate.Backlog) bool {
+	now, err := s.cfg.Gate.Inspect(ctx, b.Coupon)
 	return err != nil || now.OldestSerial != b.OldestSerial
-}
-
-// Flush writes a coupon's ledger up to a serial now, and returns how many
-// issuances that was. It returns [gate.ErrClosed] if a recovery has taken over.
-func (s *Sweeper) Flush(ctx context.Context, c *issuance.Coupon, through int64) (issuances int, _ error) {
-	for page, err := range s.cfg.Ledgers.Ledger(ctx, c) {
-		if err != nil {
-			return issuances, err
-		}
-		page = slices.DeleteFunc(page, func(e *issuance.Entry) bool { return e.FirstSerial > through })
-		if len(page) == 0 {
-			break
-		}
-		if _, err := WritePage(ctx, s.cfg.Writer, page); err != nil {
-			return issuances, err
-		}
-		for _, e := range page {
-			issuances += len(e.Users)
-		}
-	}
-	return issuances, nil
-}
-
-// WritePage writes fenced entries that were read back from the gate, and reports
-// whether any was parked. Unlike a queue it gives up on an outage, since the gate
-// still has them. It returns [gate.ErrClosed] if they were fenced off.
-func WritePage(ctx context.Context, w issuance.Writer, page []*issuance.Entry) (parked bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-	defer cancel()
-	results, err := w.Write(ctx, page)
-	if slices.Contains(results, issuance.Fenced) {
-		err = gate.ErrClosed
-	}
-	return slices.Contains(results, issuance.Parked), err
 }

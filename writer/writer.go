@@ -1,6 +1,12 @@
 // Package writer takes issuances the last step: into the store, and then out of
-// the ledger. The queues feed a [Writer]; a [Sweeper] feeds it whatever a crash or
-// a lost reply left in the ledger.
+// the ledger. A row gets to the store in one of three ways:
+//
+//   - From a queue, by [Writer.Write]. In a healthy run that is nearly all of them.
+//   - From the ledger, by [Writer.WriteLedger], for whoever cannot wait for the queue.
+//   - From the gate's holders, by [Writer.WriteHolders], for an answer that needs a row.
+//
+// A recovery uses the last two under its own epoch. Every write is safe to repeat,
+// so it does no harm when an issuance comes more than one way.
 package writer
 
 import (
@@ -8,28 +14,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-	"golang.org/x/time/rate"
-
+	"coupond/internal/gate"
+	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
 )
-
-const (
-	// tryTimeout ends one try at a write, so that a dead connection is given up.
-	tryTimeout = 12 * time.Second
-	// The pause between tries grows from firstPause to longestPause, with jitter.
-	firstPause   = 20 * time.Millisecond
-	longestPause = 500 * time.Millisecond
-	// logEvery spaces the log lines about one outage.
-	logEvery = 5 * time.Second
-)
-
-// Store is where the rows go.
-type Store interface {
-	Write(ctx context.Context, entries []*issuance.Entry) (store.Written, error)
-	ParkMessage(ctx context.Context, source string, payload []byte, reason string) (bool, error)
-}
 
 // Observer counts the work of writers and sweepers.
 type Observer interface {
@@ -41,19 +30,18 @@ type Observer interface {
 
 // Writer implements [issuance.Writer].
 type Writer struct {
-	store     Store
+	store     *store.Store
+	gate      *gate.Gate
 	confirmer *confirmer
 	observer  Observer
 	log       *slog.Logger
-	outage    rate.Sometimes
+	throttled *slog.Logger
 }
 
 // New returns a writer, whose Run the caller starts.
-func New(s Store, ledger Confirmer, observer Observer, log *slog.Logger) *Writer {
-	return &Writer{
-		store: s, confirmer: newConfirmer(ledger, log), observer: observer, log: log,
-		outage: rate.Sometimes{Interval: logEvery},
-	}
+func New(s *store.Store, g *gate.Gate, observer Observer, log *slog.Logger) *Writer {
+	throttled := pace.Throttle(log)
+	return &Writer{store: s, gate: g, confirmer: newConfirmer(g, throttled), observer: observer, log: log, throttled: throttled}
 }
 
 // Run confirms what has been stored until ctx ends, and then confirms the rest.
@@ -64,21 +52,38 @@ func (w *Writer) Run(ctx context.Context) error {
 
 // Write implements [issuance.Writer].
 func (w *Writer) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
-	began := time.Now()
-	written, err := persist(ctx, w, func(ctx context.Context) (store.Written, error) { return w.store.Write(ctx, entries) })
+	written, err := w.commit(ctx, entries)
 	if err != nil {
 		return nil, err
 	}
-	w.observer.ObserveWrite(written.New, time.Since(began))
-	w.reportParked(written.Parked)
-	// An entry with a parked issuance stays in the ledger, which marks its holders
-	// as not to be relied on until the recovery that parking starts has dropped them.
-	for i, e := range entries {
-		if written.Results[i] == issuance.Stored && !e.Excerpt {
-			w.confirmer.add(e)
-		}
+	for _, e := range whollyStored(entries, written) {
+		w.confirmer.add(e)
 	}
 	return written.Results, nil
+}
+
+// whollyStored returns the entries whose issuances all have rows. Only they may leave
+// the ledger. One with a parked issuance stays, so that its holders read as pending
+// until the recovery that parking starts has removed them.
+func whollyStored(entries []*issuance.Entry, written store.Written) (stored []*issuance.Entry) {
+	for i, e := range entries {
+		if written.Results[i] == issuance.Stored {
+			stored = append(stored, e)
+		}
+	}
+	return stored
+}
+
+// commit gives entries to the store, for as long as ctx lasts.
+func (w *Writer) commit(ctx context.Context, entries []*issuance.Entry) (store.Written, error) {
+	began := time.Now()
+	written, err := persist(ctx, w, func(ctx context.Context) (store.Written, error) { return w.store.Write(ctx, entries) })
+	if err != nil {
+		return written, err
+	}
+	w.observer.ObserveWrite(written.New, time.Since(began))
+	w.reportParked(written.Parked)
+	return written, nil
 }
 
 // Park keeps a message that is not an entry of this deployment. It fails only when
@@ -98,17 +103,17 @@ func (w *Writer) reportParked(n int) {
 	}
 }
 
-// persist tries until it succeeds or ctx ends. Every write is safe to repeat, so
-// an outage, a deadlock and a commit of unknown outcome are all met the same way.
-func persist[T any](ctx context.Context, w *Writer, try func(context.Context) (T, error)) (T, error) {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = firstPause, longestPause
-	return backoff.Retry(ctx, func() (T, error) {
-		ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+// persist tries a write until it succeeds or ctx ends. An outage, a deadlock and a
+// commit of unknown outcome are all met the same way.
+func persist[T any](ctx context.Context, w *Writer, write func(context.Context) (T, error)) (T, error) {
+	try := func() (T, error) {
+		ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
 		defer cancel()
-		return try(ctx)
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
+		return write(ctx)
+	}
+	return pace.Retry(ctx, try, func(err error) bool {
 		w.observer.ObserveWriteRetry()
-		w.outage.Do(func() { w.log.Warn("the store did not take a write; trying again", "error", err) })
-	}))
+		w.throttled.Warn("the store did not take a write; trying again", "error", err)
+		return true
+	})
 }

@@ -54,9 +54,9 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, err)
 	c, err = r.store.RaiseEpoch(ctx, c.ID, 0)
 	require.NoError(t, err)
-	attempt, err := r.gate.Lock(ctx, c.Coupon)
+	lock, err := r.gate.Lock(ctx, c.Coupon)
 	require.NoError(t, err)
-	require.NoError(t, attempt.Open(ctx, c.Coupon, 0, 0))
+	require.NoError(t, lock.Open(ctx, c.Coupon, 0, 0))
 
 	r.coupon, r.writer = c.Coupon, New(r.store, r.gate, r, log)
 	ended := make(chan error)
@@ -98,11 +98,11 @@ func (r *rig) rows() int64 {
 // sweep runs one round, once the ledger is old enough to be suspect.
 func (r *rig) sweep(settle func(context.Context) error) error {
 	s := NewSweeper(SweeperConfig{
-		Ledgers: r.gate, Writer: r.writer, Settle: settle, Observer: r, Log: r.writer.log,
+		Gate: r.gate, Writer: r.writer, Settle: settle, Observer: r, Log: r.writer.log,
 		Coupon: func(int64) *issuance.Coupon { return r.coupon },
 	})
 	require.Eventually(r, func() bool {
-		backlogs, _ := s.Survey(r.Context())
+		backlogs, _ := r.gate.Backlogs(r.Context(), s.cfg.Coupon)
 		return len(backlogs) == 1 && backlogs[0].Age() >= suspectAfter
 	}, patience, tick)
 	return s.sweep(r.Context())
@@ -123,24 +123,64 @@ func TestAWriteOutlastsAnOutageAndIsThenConfirmed(t *testing.T) {
 	assert.Equal(t, int64(2), r.rows())
 }
 
+// No confirmer runs here, so an entry can leave the ledger only if Write itself goes
+// to Redis.
 func TestRedisNeverHoldsTheWriterUp(t *testing.T) {
 	r := newRig(t)
-	first, second := r.win("a"), r.win("b")
-	r.redis.Pause()
-	defer r.redis.Resume()
-	r.write(first)
-	r.write(second)
+	w := New(r.store, r.gate, r, r.writer.log)
+	_, err := w.Write(t.Context(), []*issuance.Entry{r.win("a"), r.win("b")})
+	require.NoError(t, err)
 	assert.Equal(t, int64(2), r.rows())
+	assert.Equal(t, int64(2), r.backlog(), "the write did not wait for a confirmation")
+
+	// Nor does it wait for room, however far behind the confirmations are.
+	returned := make(chan struct{})
+	go func() {
+		defer close(returned)
+		for range maxUnconfirmed + 1 {
+			w.confirmer.add(&issuance.Entry{Users: make([]string, 1)})
+		}
+	}()
+	select {
+	case <-returned:
+	case <-time.After(patience):
+		t.Fatal("the writer is blocked")
+	}
 }
 
-func TestNeitherAnExcerptNorAParkedEntryIsConfirmed(t *testing.T) {
+func TestAWriterThatStopsConfirmsWhatItHasStored(t *testing.T) {
 	r := newRig(t)
-	excerpted, clashing, plain := r.win("a", "b"), r.win("c", "d", "e"), r.win("f")
-	intruder := issuance.Excerpt(r.coupon, 1, clashing.Issuance(0))
-	intruder.Users = []string{"intruder"}
-	r.write(issuance.Excerpt(r.coupon, 1, excerpted.Issuance(0)), intruder)
+	w := New(r.store, r.gate, r, r.writer.log)
+	_, err := w.Write(t.Context(), []*issuance.Entry{r.win("a"), r.win("b")})
+	require.NoError(t, err)
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	require.NoError(t, w.Run(stopped))
+	assert.Zero(t, r.backlog())
+}
+
+func TestOnlyAnEntryThatIsWhollyStoredLeavesTheLedger(t *testing.T) {
+	r := newRig(t)
+	partly, clashing, plain := r.win("a", "b"), r.win("c", "d", "e"), r.win("f")
+	intruder := clashing.Issuance(0)
+	intruder.UserID = "intruder"
+	require.NoError(t, r.writer.WriteHolders(t.Context(), r.coupon, 1, []issuance.Issuance{partly.Issuance(0), intruder}))
 	assert.Equal(t, []issuance.WriteResult{issuance.Parked, issuance.Stored}, r.write(clashing, plain))
 	r.awaitBacklog(5)
+}
+
+func TestAHolderThatTheStoreRefusesIsAnError(t *testing.T) {
+	r := newRig(t)
+	won := r.win("a", "b")
+	writeHolder := func(held issuance.Issuance) error {
+		return r.writer.WriteHolders(t.Context(), r.coupon, 1, []issuance.Issuance{held})
+	}
+	require.NoError(t, writeHolder(won.Issuance(0)))
+	clash := won.Issuance(0)
+	clash.UserID = "intruder"
+	assert.ErrorIs(t, writeHolder(clash), gate.ErrClosed, "parked, which raises the epoch")
+	assert.ErrorIs(t, writeHolder(won.Issuance(1)), gate.ErrClosed, "fenced off by that epoch")
+	assert.Equal(t, int64(1), r.rows())
 }
 
 func TestTheSweeperWritesOnlyWhatTheQueuesDidNot(t *testing.T) {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"time"
 
 	"coupond/internal/api/auth"
 	"coupond/issuance"
@@ -12,7 +13,11 @@ const userHeader = "X-User-Id"
 var errNoSuchCoupon = issuance.Refuse(issuance.CouponNotFound, "")
 
 // caller adds the API's rules to an identity: whom it acts for, and what it sees.
-type caller auth.Caller
+type caller struct {
+	auth.Caller
+	// arrived is when its request did, before the credential was checked.
+	arrived time.Time
+}
 
 // credentialFor names what a caller lacks who is below the role.
 func credentialFor(role auth.Role) string {

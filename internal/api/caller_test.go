@@ -77,9 +77,9 @@ type watchedClaims struct {
 	byUser *list[bool]
 }
 
-func (w watchedClaims) Claim(couponID int64, user string, byUser bool) issuance.Outcome {
-	w.byUser.add(byUser)
-	return w.Claims.Claim(couponID, user, byUser)
+func (w watchedClaims) Claim(claim issuance.Claim) issuance.Outcome {
+	w.byUser.add(claim.ByUser)
+	return w.Claims.Claim(claim)
 }
 
 func TestAUserIsAlwaysTheTokensSubject(t *testing.T) {

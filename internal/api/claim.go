@@ -15,7 +15,6 @@ const maxBatchUsers = 1000
 
 // claim takes nearly all of the requests in a drop, so it allocates nothing of its own.
 func (s *server) claim(c *gin.Context, who caller) error {
-	started := time.Now()
 	if c.Request.ContentLength > maxBodyBytes {
 		return bodyTooLarge(maxBodyBytes)
 	}
@@ -24,8 +23,8 @@ func (s *server) claim(c *gin.Context, who caller) error {
 		return err
 	}
 	if s.limiter != nil {
-		if wait := s.limiter.take(user, started); wait > 0 {
-			s.ObserveClaim(issuance.RateLimited, time.Since(started))
+		if wait := s.limiter.take(user, who.arrived); wait > 0 {
+			s.ObserveClaim(issuance.RateLimited, time.Since(who.arrived))
 			c.Writer.Header()["Retry-After"] = retryAfter(wait)
 			refuse(c.Writer, issuance.RateLimited)
 			return nil
@@ -33,11 +32,11 @@ func (s *server) claim(c *gin.Context, who caller) error {
 	}
 	coupon, err := s.coupon(c, who)
 	if err != nil {
-		s.ObserveClaim(issuance.CodeOf(err), time.Since(started))
+		s.ObserveClaim(issuance.CodeOf(err), time.Since(who.arrived))
 		return err
 	}
-	outcome := s.Claims.Claim(coupon.ID, user, who.Role == auth.User)
-	s.ObserveClaim(outcome.Code, time.Since(started))
+	outcome := s.Claims.Claim(issuance.Claim{CouponID: coupon.ID, User: user, ByUser: who.Role == auth.User, Arrived: who.arrived})
+	s.ObserveClaim(outcome.Code, time.Since(who.arrived))
 	sendOutcome(c.Writer, &outcome)
 	return nil
 }
@@ -84,7 +83,6 @@ func (r batchRequest) check() error {
 }
 
 func (s *server) claimMany(c *gin.Context, who caller) error {
-	started := time.Now()
 	var request batchRequest
 	if err := readJSON(c, maxBatchBytes, &request); err != nil {
 		return err
@@ -92,12 +90,13 @@ func (s *server) claimMany(c *gin.Context, who caller) error {
 	if err := request.check(); err != nil {
 		return err
 	}
+	bodyArrived := time.Now() // a slow sender does not use up the time for servers
 	coupon, err := s.coupon(c, who)
 	if err != nil {
 		return err
 	}
-	outcomes := s.Claims.ClaimMany(coupon.ID, request.UserIDs)
-	took := time.Since(started)
+	outcomes := s.Claims.ClaimMany(coupon.ID, request.UserIDs, bodyArrived)
+	took := time.Since(who.arrived)
 	for i := range outcomes {
 		s.ObserveClaim(outcomes[i].Code, took)
 	}

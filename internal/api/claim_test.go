@@ -47,15 +47,16 @@ func TestACouponsTermsRefuseClaims(t *testing.T) {
 // fixedClaims gives every claim one outcome, without any work.
 type fixedClaims issuance.Outcome
 
-func (f fixedClaims) Claim(couponID int64, user string, _ bool) issuance.Outcome {
+func (f fixedClaims) Claim(claim issuance.Claim) issuance.Outcome {
+	couponID, user := claim.CouponID, claim.User
 	f.Issuance.CouponID, f.Issuance.UserID = couponID, user
 	return issuance.Outcome(f)
 }
 
-func (f fixedClaims) ClaimMany(couponID int64, users []string) []issuance.Outcome {
+func (f fixedClaims) ClaimMany(couponID int64, users []string, _ time.Time) []issuance.Outcome {
 	outcomes := make([]issuance.Outcome, len(users))
 	for i, user := range users {
-		outcomes[i] = f.Claim(couponID, user, false)
+		outcomes[i] = f.Claim(issuance.Claim{CouponID: couponID, User: user})
 	}
 	return outcomes
 }

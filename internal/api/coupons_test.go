@@ -188,7 +188,7 @@ func TestStatsGiveTheBacklogsAge(t *testing.T) {
 	// The store refuses this win, so it stays in the backlog.
 	s.hideTable("issuances")
 	started := time.Now()
-	go func() { _ = s.deps.Claims.Claim(1, "bob", false) }()
+	go func() { _ = s.deps.Claims.Claim(issuance.Claim{CouponID: 1, User: "bob", Arrived: time.Now()}) }()
 	var got answer
 	require.Eventually(t, func() bool {
 		got = s.call(adminKey, "GET /coupons/drop/stats", "")

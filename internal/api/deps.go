@@ -18,8 +18,8 @@ import (
 // Claims answers claims, as [issuance.Service] does. It is an interface so that the
 // API's own cost for a claim can be measured.
 type Claims interface {
-	Claim(couponID int64, user string, byUser bool) issuance.Outcome
-	ClaimMany(couponID int64, users []string) []issuance.Outcome
+	Claim(issuance.Claim) issuance.Outcome
+	ClaimMany(couponID int64, users []string, arrived time.Time) []issuance.Outcome
 }
 
 // Health is the body of /readyz.

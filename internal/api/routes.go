@@ -91,12 +91,13 @@ func (s *server) ginHandler(r route) gin.HandlerFunc {
 
 // authorize returns the caller, or refuses one who is below the least role.
 func (s *server) authorize(c *gin.Context, least auth.Role) (caller, error) {
+	arrived := time.Now()
 	who, err := s.Callers.Identify(c.Request.Header)
 	switch {
 	case err != nil:
 		return caller{}, err
 	case who.Role >= least:
-		return caller(who), nil
+		return caller{who, arrived}, nil
 	case who.Role == auth.Anonymous:
 		return caller{}, auth.ErrNoCredential
 	}

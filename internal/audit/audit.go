@@ -89,7 +89,7 @@ func (a *Auditor) compare(ctx context.Context, c *issuance.Coupon, r *Report) er
 	if before.Holders > before.Total {
 		r.addProblem("oversold: the gate has %d holders for a total of %d", before.Holders, before.Total)
 	}
-	if before.Version == c.Version && before.LoweredAt == 0 && before.Total != c.Total {
+	if before.Version == c.Version && before.Total != c.Total {
 		r.addProblem("the gate's total is %d, and the store's %d", before.Total, c.Total)
 	}
 	return nil

@@ -14,8 +14,8 @@ type permits struct {
 	open map[int64]int
 }
 
-// Permit gives leave for one gate call on a coupon that Lookup has found.
-func (c *Member) Permit(couponID int64) issuance.Permit {
+// Begin
+func (c *Member) Begin(couponID int64) issuance.InFlight {
 	p := &c.permits
 	p.mu.Lock()
 	revision := p.seen
@@ -25,7 +25,7 @@ func (c *Member) Permit(couponID int64) issuance.Permit {
 	// The coupon is read last, so that it is at least as new as the revision and as
 	// the poll that made this instance a member.
 	mayWin := c.pulse.isMember()
-	return issuance.Permit{Coupon: c.Get(couponID), MayWin: mayWin, Return: func() {
+	return issuance.InFlight{Coupon: c.Get(couponID), MayWin: mayWin, Done: func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.open[revision]--; p.open[revision] == 0 {

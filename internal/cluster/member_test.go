@@ -66,23 +66,23 @@ func TestAnAnnouncedCouponIsNeverCalledUnknown(t *testing.T) {
 	}
 }
 
-func TestARevisionIsSettledOnlyOnceEarlierPermitsAreBack(t *testing.T) {
+func TestARevisionIsSettledOnlyOnceEarlierCallsAreDone(t *testing.T) {
 	t.Parallel()
 	dsn := testbed.DatabaseFor(t).DSN()
 	recoverer, peer := running(t, join(t, dsn)), running(t, join(t, dsn))
 	coupon := create(t, recoverer, "")
 	for _, holder := range []*Member{peer, recoverer} {
-		earlier := holder.Permit(coupon.ID)
+		earlier := holder.Begin(coupon.ID)
 		raised, err := recoverer.store.RaiseEpoch(t.Context(), coupon.ID, 0)
 		require.NoError(t, err)
 		require.Eventually(t, func() bool { return holder.self().Seen >= raised.Revision }, time.Minute, time.Millisecond)
-		later := holder.Permit(coupon.ID)
+		later := holder.Begin(coupon.ID)
 		assert.Equal(t, raised.Epoch, later.Coupon.Epoch)
 
 		assert.False(t, settlesWithin(t, recoverer, raised.Revision, 2*beatEvery))
-		earlier.Return()
+		earlier.Done()
 		assert.True(t, settlesWithin(t, recoverer, raised.Revision, time.Minute))
-		later.Return()
+		later.Done()
 	}
 }
 
@@ -95,12 +95,12 @@ func TestAFrozenInstanceIsGivenUpOnAndWinsNothingUntilItHasCaughtUp(t *testing.T
 
 	require.True(t, settlesWithin(t, recoverer, coupon.Revision, time.Minute))
 	assert.Greater(t, time.Since(began), Lease)
-	assert.False(t, frozen.Permit(coupon.ID).MayWin)
+	assert.False(t, frozen.Begin(coupon.ID).MayWin)
 
 	require.NoError(t, frozen.step(t.Context()))
-	permit := frozen.Permit(coupon.ID)
-	assert.True(t, permit.MayWin)
-	assert.Equal(t, coupon.Coupon, permit.Coupon)
+	call := frozen.Begin(coupon.ID)
+	assert.True(t, call.MayWin)
+	assert.Equal(t, coupon.Coupon, call.Coupon)
 }
 
 func TestAnOutageOfTheStoreStopsNoWinsAndCostsNobodyTheirLease(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"coupond/issuance"
 )
 
-// Service serves the API's requests.
+// Service keeps a coupon's row in the store and its gate in Redis together.
 type Service struct {
 	Gate       *gate.Gate
 	Store      *store.Store
@@ -26,22 +26,4 @@ type Service struct {
 // Lookup finds a coupon by ID or key.
 func (s *Service) Lookup(ctx context.Context, ref string) (*issuance.Coupon, error) {
 	return s.Member.Lookup(ctx, ref)
-}
-
-// closed raises the alarm for a gate that was found closed, and refuses.
-func (s *Service) closed(c *issuance.Coupon) error {
-	s.Reconciler.Enqueue(c.ID)
-	return gate.ErrClosed
-}
-
-// inspect describes a gate, which must be open.
-func (s *Service) inspect(ctx context.Context, c *issuance.Coupon) (gate.Info, error) {
-	info, err := s.Gate.Inspect(ctx, c)
-	if err != nil {
-		return info, issuance.NotChanged(err)
-	}
-	if !info.Open {
-		return info, s.closed(c)
-	}
-	return info, nil
 }

@@ -3,21 +3,11 @@ package coupons
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
-	"time"
+	"fmt"
 
-	"coupond/internal/gate"
 	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
-)
-
-const (
-	// mendWait is how long a request waits for a gate to open, or to be freed. The
-	// reconciler then finishes the job.
-	mendWait = 3 * time.Second
-	// editRetry is the longest pause before an edit that lost a race starts again.
-	editRetry = 20 * time.Millisecond
 )
 
 // Create adds a coupon and opens its gate. Created is false if the key already
@@ -34,50 +24,48 @@ func (s *Service) Create(ctx context.Context, terms issuance.Terms) (_ issuance.
 	if err != nil {
 		return issuance.CouponView{}, false, err
 	}
-	s.mend(ctx, c.Coupon)
+	s.awaitGate(ctx, c.Coupon)
 	if err := s.Member.Announce(ctx, c.Revision); err != nil {
 		return issuance.CouponView{}, false, issuance.Unknown(err)
 	}
 	return s.current(ctx, c), created, nil
 }
 
-// mend keeps at a coupon's gate until it is sound, or for mendWait.
-func (s *Service) mend(ctx context.Context, c *issuance.Coupon) {
-	ctx, cancel := context.WithTimeout(ctx, mendWait)
+// awaitGate opens or frees a coupon's gate. If that takes long, it leaves the job to
+// the background.
+func (s *Service) awaitGate(ctx context.Context, c *issuance.Coupon) {
+	ctx, cancel := context.WithTimeout(ctx, issuance.AnswerWithin)
 	defer cancel()
-	for {
-		if sound, _ := s.Reconciler.Reconcile(ctx, c); sound {
-			return
+	err := pace.Until(ctx, func() (bool, error) {
+		if cached := s.Member.Get(c.ID); cached != nil && cached.Version >= c.Version {
+			c = cached
 		}
-		if pace.Sleep(ctx, editRetry) != nil {
-			s.Reconciler.Enqueue(c.ID)
-			return
-		}
-		if known := s.Member.Get(c.ID); known != nil && known.Version >= c.Version {
-			c = known
-		}
+		done, _ := s.Reconciler.Reconcile(ctx, c)
+		return done, nil
+	})
+	if err != nil {
+		s.Reconciler.Enqueue(c.ID)
 	}
 }
 
 // Edit changes a coupon's terms, if it is at ifVersion or that is 0.
 func (s *Service) Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64, change func(*issuance.Terms)) (issuance.CouponView, error) {
-	edited, err := s.edit(ctx, c.ID, false, func(from *issuance.Coupon) (issuance.Terms, error) {
-		terms := from.Terms
+	edited, err := s.update(ctx, c.ID, func(from store.Coupon) (store.Coupon, error) {
 		switch {
 		case ifVersion != 0 && ifVersion != from.Version:
-			return terms, issuance.Refuse(issuance.VersionMismatch, "the coupon has been edited since that version; read it again")
+			return from, issuance.Refuse(issuance.VersionMismatch, "the coupon has been edited since that version; read it again")
 		case from.Archived:
-			return terms, issuance.Refuse(issuance.Ended, "an archived coupon cannot be edited")
+			return from, issuance.Refuse(issuance.Ended, "an archived coupon cannot be edited")
 		}
+		terms := from.Terms
 		change(&terms)
-		if err := terms.Check(); err != nil || terms.Key == from.Key || terms.Key == "" {
-			return terms, err
+		if err := terms.Check(); err != nil {
+			return from, err
 		}
-		// The store checks the key too, but by then the gate's total may be lowered.
-		if owner, _ := s.Member.Lookup(ctx, string(terms.Key)); owner != nil && owner.ID != from.ID {
-			return terms, store.ErrKeyTaken
+		if terms.Total < from.Total {
+			return s.lowerTotal(ctx, from, terms)
 		}
-		return terms, nil
+		return s.plainEdit(ctx, from, terms, false)
 	})
 	if err != nil {
 		return issuance.CouponView{}, err
@@ -87,47 +75,39 @@ func (s *Service) Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64,
 
 // Archive ends a coupon's claims for good, and frees its gate once the ledger is empty.
 func (s *Service) Archive(ctx context.Context, c *issuance.Coupon) (issuance.CouponView, error) {
-	archived, err := s.edit(ctx, c.ID, true, func(from *issuance.Coupon) (issuance.Terms, error) { return from.Terms, nil })
+	archived, err := s.update(ctx, c.ID, func(from store.Coupon) (store.Coupon, error) {
+		if from.Freed {
+			return from, nil
+		}
+		return s.plainEdit(ctx, from, from.Terms, !from.Archived)
+	})
 	if err != nil {
 		return issuance.CouponView{}, err
 	}
 	view := s.current(ctx, archived)
-	s.mend(ctx, archived.Coupon)
+	s.awaitGate(ctx, archived.Coupon)
 	return view, nil
 }
 
-// edit starts again whenever another edit or a recovery gets in between its halves.
-func (s *Service) edit(ctx context.Context, id int64, archive bool, want func(*issuance.Coupon) (issuance.Terms, error)) (store.Coupon, error) {
-	for {
+// update tries a change on the coupon as the store has it, and starts again whenever
+// another change or a recovery gets in between.
+func (s *Service) update(ctx context.Context, id int64, try func(from store.Coupon) (store.Coupon, error)) (store.Coupon, error) {
+	return pace.Retry(ctx, func() (store.Coupon, error) {
 		from, err := s.Store.Coupon(ctx, id)
 		if err != nil {
 			return from, err
 		}
-		terms, err := want(from.Coupon)
-		if err != nil || from.Freed {
-			return from, err
-		}
-		edited, err := s.editOnce(ctx, from, terms, archive && !from.Archived)
-		if !errors.Is(err, store.ErrMoved) {
-			return edited, err
-		}
-		if pace.Sleep(ctx, rand.N(editRetry)) != nil {
-			return from, ctx.Err()
-		}
-	}
+		return try(from)
+	}, func(err error) bool { return errors.Is(err, store.ErrMoved) })
 }
 
-// editOnce keeps the store's total from ever being below the gate's: a lower total
-// reaches the gate first, and everything else the store first.
-func (s *Service) editOnce(ctx context.Context, from store.Coupon, terms issuance.Terms, archive bool) (store.Coupon, error) {
-	switch err := s.Gate.PrepareEdit(ctx, from.Coupon, terms.Total); {
-	case issuance.CodeOf(err) == issuance.VersionMismatch:
-		_, _ = s.Reconciler.Reconcile(ctx, from.Coupon) // the gate may lack the last half of an earlier edit
-		return from, store.ErrMoved
-	case errors.Is(err, gate.ErrClosed):
-		return from, s.closed(from.Coupon)
-	case err != nil:
-		return from, issuance.NotChanged(err)
+// plainEdit is for an edit that the gate may safely learn of late: the store first,
+// and then the gate. Claims go on meanwhile, also if the store stalls.
+func (s *Service) plainEdit(ctx context.Context, from store.Coupon, terms issuance.Terms, archive bool) (store.Coupon, error) {
+	// A recovery that is under way could open the gate with the terms from before.
+	// One that starts later raises the epoch, and the store then refuses the edit.
+	if _, err := s.Reconciler.Verify(ctx, from.Coupon); err != nil {
+		return from, err
 	}
 	if !archive && terms.Same(from.Terms) {
 		return from, nil
@@ -136,10 +116,20 @@ func (s *Service) editOnce(ctx context.Context, from store.Coupon, terms issuanc
 	if err != nil {
 		return from, err
 	}
-	// A gate that has closed meanwhile gets the terms when it opens.
-	if err := s.Reconciler.ApplyEdit(ctx, edited); err != nil && !errors.Is(err, gate.ErrClosed) {
+	if err := s.Reconciler.ApplyTerms(ctx, edited); err != nil {
 		s.Reconciler.Enqueue(from.ID)
 		return from, issuance.Unknown(err)
 	}
 	return edited, nil
+}
+
+// lowerTotal is for an edit that takes stock away. A gate that learned of it late
+// would make winners for whom the store has no room, so it is a locked change.
+func (s *Service) lowerTotal(ctx context.Context, from store.Coupon, terms issuance.Terms) (store.Coupon, error) {
+	return s.Reconciler.LockedChange(ctx, from.Coupon, func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+		if terms.Total < c.Issued {
+			return c, issuance.Refuse(issuance.TotalBelowIssued, fmt.Sprintf("total_quantity must be at least the %d already issued", c.Issued))
+		}
+		return s.Store.Edit(ctx, c.Coupon, terms, false)
+	})
 }

@@ -18,7 +18,7 @@ const (
 	countTimeout = time.Second
 )
 
-// count is a coupon's count as it was read at one moment.
+// count is how many of a coupon were issued, as read at one moment.
 type count struct {
 	issued int64
 	// skew is how far Redis's clock, which decides claims, is ahead of ours.
@@ -27,25 +27,32 @@ type count struct {
 	err    error
 }
 
+func (n *count) isFresh(now time.Time) bool { return n != nil && now.Sub(n.readAt) <= countLife }
+
 type cachedCount struct {
 	latest  atomic.Pointer[count]
 	reading sync.Mutex
 }
 
-// CouponView returns a coupon with a count that is at most countLife old.
+// View returns a coupon with a count that is at most countLife old.
 func (s *Service) View(ctx context.Context, c *issuance.Coupon) (issuance.CouponView, error) {
 	cached, now := s.cachedCount(c.ID), time.Now()
 	n := cached.latest.Load()
-	if n == nil || now.Sub(n.readAt) > countLife {
-		cached.reading.Lock()
-		if n = cached.latest.Load(); n == nil || now.Sub(n.readAt) > countLife {
-			n = s.readCount(context.WithoutCancel(ctx), c)
-			cached.latest.Store(n)
-		}
-		cached.reading.Unlock()
+	if !n.isFresh(now) {
+		n = s.refresh(ctx, c, cached, now)
 		now = time.Now()
 	}
 	return issuance.CouponView{Coupon: c, Issued: n.issued, Now: issuance.At(now.Add(n.skew))}, n.err
+}
+
+// refresh reads a count once for all the requests that found it old together.
+func (s *Service) refresh(ctx context.Context, c *issuance.Coupon, cached *cachedCount, asked time.Time) *count {
+	cached.reading.Lock()
+	defer cached.reading.Unlock()
+	if !cached.latest.Load().isFresh(asked) {
+		cached.latest.Store(s.readCount(context.WithoutCancel(ctx), c))
+	}
+	return cached.latest.Load()
 }
 
 func (s *Service) cachedCount(id int64) *cachedCount {
@@ -83,11 +90,12 @@ func (s *Service) fromGate(ctx context.Context, c *issuance.Coupon) (_ issuance.
 	}
 	ctx, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
-	gate, err := s.inspect(ctx, c)
+	gate, err := s.Reconciler.InspectOpen(ctx, c)
 	return issuance.CouponView{Coupon: c, Issued: gate.Count, Now: gate.Now}, err == nil
 }
 
-// current returns the view of a row that has just been read, past the cache.
+// current returns a coupon that has just been read or changed, with a count that is
+// not from the cache.
 func (s *Service) current(ctx context.Context, row store.Coupon) issuance.CouponView {
 	if view, ok := s.fromGate(ctx, row.Coupon); ok {
 		return view
@@ -127,7 +135,7 @@ func (s *Service) Stats(ctx context.Context, c *issuance.Coupon) (stats issuance
 	}
 	gate, err := s.Gate.Inspect(ctx, c)
 	if err != nil {
-		return stats, issuance.NotChanged(err)
+		return stats, err
 	}
 	stats.Backlog, stats.OldestUnwritten = gate.Backlog, gate.OldestAt
 	if gate.Open {

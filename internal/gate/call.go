@@ -11,58 +11,64 @@ import (
 	"coupond/issuance"
 )
 
-// scriptCall is one run of a script. It is sent at most once.
+// scriptCall is one run of a script. It is sent at most once, because a second run
+// would hide that the first may have made winners.
 type scriptCall struct {
 	script *redis.Script
 	keys   []string
-	// args[0] is left for the link, which knows the server's identity.
-	args []any
-	// shows, if set, reads the reply and says whether it must be made durable.
-	shows func(*reply) bool
+	args   []any
+	// reply points to the script's reply struct.
+	reply any
 
-	// taken is won either by the link, to send, or by the caller, to give up.
-	taken   atomic.Bool
+	// taken is set by whoever comes first: the pipeline, to send the call, or its
+	// caller, to give it up.
+	taken atomic.Bool
+	// done is closed once reply, durable and err are set.
 	done    chan struct{}
-	reply   reply
 	durable bool
 	err     error
 }
 
-// refusedWhole are the errors that Redis gives before a script has written.
-var refusedWhole = []string{
+// refusedUnrun are the errors that Redis gives before a script has written anything.
+var refusedUnrun = []string{
 	"OOM", "READONLY", "MISCONF", "NOREPLICAS", "LOADING", "BUSY", "MASTERDOWN",
 	"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN",
 }
 
-// read takes in the result of the call's command.
-func (e *scriptCall) read(cmd *redis.Cmd) {
+// readResult decodes the command's reply, or returns why there is none.
+func (call *scriptCall) readResult(cmd *redis.Cmd) error {
+	// go-redis copies a connection's error onto the whole pipeline, also onto the
+	// commands whose reply did arrive. A reply that was cut short is a nil list.
 	value, err := cmd.Result()
-	list, isList := value.([]any)
-	// go-redis copies a connection's error onto the whole pipeline, and a reply that
-	// did arrive is the truth. One that was cut short is a nil list.
-	switch {
-	case isList && list != nil:
-		e.reply.values = list
-	case err == nil:
-		e.reply.values = []any{value}
-	case slices.ContainsFunc(refusedWhole, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }):
-		e.err = fmt.Errorf("redis: %w", err)
-	default:
-		e.err = issuance.Unknown(fmt.Errorf("redis: %w", err))
+	if values, _ := value.([]any); values != nil || err == nil {
+		err = decodeReply(values, call.reply)
 	}
+	if err == nil {
+		return nil
+	}
+	if slices.ContainsFunc(refusedUnrun, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) {
+		return fmt.Errorf("redis: %w", err)
+	}
+	return issuance.Unknown(fmt.Errorf("redis: %w", err))
 }
 
-// wait returns the reply. Its error is [issuance.OutcomeUnknown] if the script
-// may have run.
-func (e *scriptCall) wait(ctx context.Context) (*reply, error) {
+// showsPending reports whether the reply shows an issuance that the store may lack.
+func (call *scriptCall) showsPending() bool {
+	claims, ok := call.reply.(*claimReply)
+	return ok && call.err == nil && (claims.Won > 0 || claims.PendingFrom > 0)
+}
+
+// wait waits for the reply. Its error has the code [issuance.OutcomeUnknown] if the
+// script may have run.
+func (call *scriptCall) wait(ctx context.Context) error {
 	select {
-	case <-e.done:
-		return &e.reply, e.err
+	case <-call.done:
+		return call.err
 	case <-ctx.Done():
 	}
 	err := fmt.Errorf("redis: %w", ctx.Err())
-	if e.taken.CompareAndSwap(false, true) {
-		return nil, err
+	if call.taken.CompareAndSwap(false, true) {
+		return err
 	}
-	return nil, issuance.Unknown(err)
+	return issuance.Unknown(err)
 }

@@ -5,73 +5,98 @@ import (
 	"fmt"
 
 	"coupond/internal/gate/redisconn"
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
-// Decide implements [issuance.Gate].
+var claimScript = newScript[claimArgs, claimReply]("claim")
+
+type claimArgs struct {
+	Slots   int64 `lua:"slots"`
+	ByUsers bool  `lua:"by_users"`
+	// Touch has the script write something whenever it shows a pending holder. WAIT
+	// covers only what went before this connection's last write.
+	Touch bool     `lua:"touch"`
+	Users []string `lua:"users"`
+}
+
+type claimReply struct {
+	// Results has one for each user.
+	Results []string `lua:"results"`
+	Open    bool     `lua:"open"`
+	// Changing says that the gate is locked for a short change, and decided nothing.
+	Changing bool             `lua:"changing"`
+	Now      issuance.Instant `lua:"now"`
+	Epoch    int64            `lua:"epoch"`
+	// The Won winners have the serials up to Serial, and expire at ExpiresAt.
+	Serial    int64            `lua:"serial"`
+	Won       int64            `lua:"won"`
+	ExpiresAt issuance.Instant `lua:"expires_at"`
+	StartsAt  issuance.Instant `lua:"starts_at"`
+	// PendingFrom, if not 0, is the serial from which holders may still lack a row.
+	PendingFrom int64 `lua:"pending_from"`
+	Version     int64 `lua:"version"`
+	Total       int64 `lua:"total"`
+}
+
+// Decide implements [issuance.Gate]. It waits out a locked change.
 func (g *Gate) Decide(ctx context.Context, call issuance.Call) (issuance.Verdict, error) {
-	e := g.prepare(claimScript, call.Coupon, 3+len(call.Users))
-	e.args = append(e.args, call.Slots, call.ByUsers, g.cfg.Durability == redisconn.Replica)
-	for i := range call.Users {
-		e.args = append(e.args, &call.Users[i]) // a pointer is boxed without allocating
+	args := claimArgs{
+		Slots: int64(call.Slots), ByUsers: call.ByUsers, Touch: g.cfg.Durability == redisconn.Replica, Users: call.Users,
 	}
-	var verdict issuance.Verdict
-	e.shows = func(r *reply) bool {
-		verdict = g.readVerdict(r, &call)
-		return verdict.ShowsPending()
-	}
-	g.start(ctx, e)
-	r, err := e.wait(ctx)
+	var reply claimReply
+	var sent *scriptCall
+	err := pace.Until(ctx, func() (bool, error) {
+		sent = claimScript.start(ctx, g, call.Coupon, args, &reply)
+		if err := sent.wait(ctx); err != nil {
+			return false, err
+		}
+		return !reply.Changing, nil
+	})
 	if err != nil {
 		return issuance.Verdict{}, err
 	}
-	if r.err != nil {
-		return issuance.Verdict{}, issuance.Unknown(r.err)
+	g.see(call.Coupon.ID, position{reply.Epoch, reply.Serial})
+	verdict, err := reply.verdict(call)
+	if err != nil {
+		return issuance.Verdict{}, issuance.Unknown(err)
 	}
-	verdict.Durable = e.durable
+	verdict.Durable = sent.durable
 	return verdict, nil
 }
 
-func (g *Gate) readVerdict(r *reply, call *issuance.Call) issuance.Verdict {
+func (r *claimReply) verdict(call issuance.Call) (issuance.Verdict, error) {
+	if len(r.Results) != len(call.Users) {
+		return issuance.Verdict{}, fmt.Errorf("redis: %d results for %d claims", len(r.Results), len(call.Users))
+	}
 	c := call.Coupon
-	v := issuance.Verdict{Refusal: issuance.Code(r.text())}
-	if !r.more() {
-		v.NeedsRepair = v.Refusal == issuance.Recovering
-		return v
+	v := issuance.Verdict{
+		Outcomes: make([]issuance.Outcome, len(call.Users)), Now: r.Now, Epoch: r.Epoch, Serial: r.Serial,
+		NeedsRepair: !r.Open || lacksTerms(c, r.Version, r.Total),
 	}
-	v.Now, v.Epoch, v.Serial = r.instant(), r.int(), r.int()
-	won, expiresAt := r.int(), r.instant()
-	v.StartsAt = r.instant()
-	version, loweredAt, pendingFrom := r.int(), r.instant(), r.int()
-	v.NeedsRepair = version < c.Version || loweredAt != 0
-	g.see(c.ID, mark{v.Epoch, v.Serial})
-
-	for r.more() {
-		index := int(r.int())
-		if index < 0 || index >= len(call.Users) {
-			r.fail(fmt.Errorf("claim %d of %d", index, len(call.Users)))
-			break
-		}
-		held := r.holding(c.ID, call.Users[index])
-		v.Held = append(v.Held, issuance.Held{Index: index, Issuance: held, Pending: pendingFrom > 0 && held.Serial >= pendingFrom})
-	}
-	if won > 0 {
+	if r.Won > 0 {
 		v.Winners = &issuance.Entry{
-			CouponID: c.ID, CouponUID: c.UID, Epoch: v.Epoch, FirstSerial: v.Serial - won + 1,
-			IssuedAt: v.Now, ExpiresAt: expiresAt, Users: firstNotHeld(call.Users, v.Held, int(won)),
+			CouponID: c.ID, CouponUID: c.UID, Epoch: r.Epoch, FirstSerial: r.Serial - r.Won + 1,
+			IssuedAt: r.Now, ExpiresAt: r.ExpiresAt, Users: make([]string, 0, r.Won),
 		}
 	}
-	return v
-}
-
-func firstNotHeld(users []string, held []issuance.Held, n int) []string {
-	first := make([]string, 0, n)
-	for i := 0; i < len(users) && len(first) < n; i++ {
-		if len(held) > 0 && held[0].Index == i {
-			held = held[1:]
-		} else {
-			first = append(first, users[i])
+	for i, result := range r.Results {
+		user, outcome := call.Users[i], &v.Outcomes[i]
+		switch code := issuance.Code(result); {
+		case isHolderValue(result):
+			held, err := parseHolder(c.ID, user, result)
+			if err != nil {
+				return issuance.Verdict{}, err
+			}
+			pending := r.PendingFrom > 0 && held.Serial >= r.PendingFrom
+			*outcome = issuance.Outcome{Code: issuance.AlreadyIssued, Issuance: held, Pending: pending}
+		case code == issuance.Issued:
+			*outcome = issuance.Outcome{Code: code, Issuance: v.Winners.Add(user), Pending: true}
+		case code == issuance.NotStarted:
+			*outcome = issuance.Outcome{Code: code, OpensIn: r.StartsAt.Sub(r.Now)}
+		default:
+			outcome.Code = code
 		}
 	}
-	return first
+	return v, nil
 }

@@ -1,22 +1,33 @@
+// Package gate decides claims. It is the typed Go around the Redis scripts of
+// package lua: each file here declares the arguments and replies of the scripts
+// that it runs.
+//
+// A gate is open while it passes the checks in lua/prelude.lua, and closed
+// otherwise. A locked gate is a closed one that somebody is working on.
 package gate
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/time/rate"
 
 	"coupond/internal/gate/redisconn"
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
-// maxPipeline is the most scripts that are sent to a server together.
-const maxPipeline = 256
+const (
+	// maxPipeline is the most scripts that are sent to a server together.
+	maxPipeline = 256
+	// maxPairs is the most pairs of values in one script's list. It keeps a call under
+	// the 3,999 arguments that some managed servers allow.
+	maxPairs = 1900
+)
+
+// ErrClosed is the refusal of a gate that is waiting to be recovered.
+var ErrClosed = issuance.Refuse(issuance.Recovering, "the coupon's gate is being verified; nothing was changed")
 
 // Config is what a [Gate] is made of.
 type Config struct {
@@ -30,31 +41,39 @@ type Config struct {
 
 // Gate runs the scripts. It implements [issuance.Gate].
 type Gate struct {
-	cfg   Config
-	keys  keyspace
-	calls issuance.Batcher[*redis.Client, *scriptCall]
+	cfg       Config
+	keys      keyspace
+	pipelines issuance.Batcher[*redis.Client, *scriptCall]
 
 	mu    sync.Mutex
-	links map[*redis.Client]*link
-	marks map[int64]mark
+	conns map[*redis.Client]*redisconn.Conn
+	// seen is the furthest that this instance has seen each coupon's gate get. A gate
+	// that is behind that has lost data.
+	seen map[int64]position
 }
 
-// mark is the furthest that this instance has seen a coupon's gate get. A gate
-// that is behind it has gone backwards.
-type mark struct{ epoch, serial int64 }
+// position is how far a gate has got.
+type position struct{ epoch, serial int64 }
 
-// New returns a gate. The caller closes the Redis.
+func (p position) before(other position) bool {
+	return p.epoch < other.epoch || p.epoch == other.epoch && p.serial < other.serial
+}
+
+// New returns a gate. The caller closes the Redis client.
 func New(cfg Config) *Gate {
+	cfg.Log = pace.Throttle(cfg.Log)
 	g := &Gate{
 		cfg: cfg, keys: keyspace{deployment: cfg.Deployment, tags: 1},
-		links: map[*redis.Client]*link{}, marks: map[int64]mark{},
+		conns: map[*redis.Client]*redisconn.Conn{}, seen: map[int64]position{},
 	}
-	g.calls.Limit, g.calls.Size, g.calls.Handle = maxPipeline, func(*scriptCall) int { return 1 }, g.execPipeline
+	g.pipelines.Limit = maxPipeline
+	g.pipelines.Size = func(*scriptCall) int { return 1 }
+	g.pipelines.Handle = g.execPipeline
 	switch cfg.Redis.Topology {
 	case redisconn.Cluster:
 		g.keys.tags = clusterTags
 	case redisconn.Embedded:
-		g.calls.Limit = 1 // its connections have no buffer, so a long pipeline would deadlock
+		g.pipelines.Limit = 1 // its connections have no buffer, so a long pipeline would deadlock
 	case redisconn.Single, redisconn.Sentinel:
 	}
 	return g
@@ -66,80 +85,12 @@ func (g *Gate) Topology() redisconn.Topology { return g.cfg.Redis.Topology }
 // Ping checks that every primary answers.
 func (g *Gate) Ping(ctx context.Context) error { return g.cfg.Redis.Ping(ctx) }
 
-// prepare returns a call with the arguments that every script takes, and room
-// for more.
-func (g *Gate) prepare(script *redis.Script, c *issuance.Coupon, more int) *scriptCall {
-	seen := g.see(c.ID, mark{epoch: c.Epoch})
-	return &scriptCall{
-		script: script, keys: g.keys.script(c.ID, c.UID), done: make(chan struct{}),
-		args: append(make([]any, 0, 4+more), nil, c.ID, seen.epoch, seen.serial),
-	}
-}
-
-// start sends a call on its way to the server that holds its keys.
-func (g *Gate) start(ctx context.Context, e *scriptCall) {
-	client, err := g.cfg.Redis.Primary(ctx, e.keys[0])
-	if err == nil {
-		err = ctx.Err()
-	}
-	if err != nil {
-		e.err = fmt.Errorf("redis: %w", err)
-		close(e.done)
-		return
-	}
-	g.calls.Add(client, e)
-}
-
-// run runs a script for a coupon and returns its reply.
-func (g *Gate) run(ctx context.Context, script *redis.Script, c *issuance.Coupon, args ...any) (*reply, error) {
-	e := g.prepare(script, c, len(args))
-	e.args = append(e.args, args...)
-	g.start(ctx, e)
-	return e.wait(ctx)
-}
-
-// ask runs a script whose reply is 1 or 0.
-func (g *Gate) ask(ctx context.Context, script *redis.Script, c *issuance.Coupon, args ...any) (bool, error) {
-	r, err := g.run(ctx, script, c, args...)
-	if err != nil {
-		return false, err
-	}
-	yes := r.bool()
-	return yes, r.err
-}
-
-// execPipeline takes one pipeline to a server, and drops the link after any error, so
-// that the next is to wherever the primary is now.
-func (g *Gate) execPipeline(client *redis.Client, calls []*scriptCall) {
-	// While a server is silent, those that were given up must not each cost a timeout.
-	if calls = slices.DeleteFunc(calls, func(e *scriptCall) bool { return e.taken.Load() }); len(calls) == 0 {
-		return
-	}
-	g.mu.Lock()
-	l := g.links[client]
-	if l == nil {
-		l = &link{conn: client.EphemeralConn(), cfg: &g.cfg, shortfall: rate.Sometimes{Interval: time.Minute}}
-		g.links[client] = l
-	}
-	g.mu.Unlock()
-
-	ctx := context.Background() // the connection's timeouts bound each step
-	if err := l.execPipeline(ctx, calls); err != nil {
-		g.mu.Lock()
-		delete(g.links, client)
-		g.mu.Unlock()
-		_ = l.conn.Close()
-		g.cfg.Redis.Rediscover(ctx)
-	}
-}
-
-// see raises a coupon's mark, and returns it.
-func (g *Gate) see(couponID int64, seen mark) mark {
+// see notes that a coupon's gate has reached a position, and returns the furthest seen.
+func (g *Gate) see(couponID int64, reached position) position {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if old := g.marks[couponID]; old.epoch > seen.epoch || old.epoch == seen.epoch && old.serial >= seen.serial {
-		return old
+	if g.seen[couponID].before(reached) {
+		g.seen[couponID] = reached
 	}
-	g.marks[couponID] = seen
-	return seen
+	return g.seen[couponID]
 }

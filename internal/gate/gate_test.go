@@ -33,11 +33,13 @@ func TestTheGateFailsClosed(t *testing.T) {
 				client.HSet(ctx, keys[0], "serial", 1, "count", 1)
 			},
 		} {
-			clear(g.marks)
+			clear(g.seen)
 			c := opened(t, g, 1, ten)
 			require.NotNil(t, claim(t, g, c, "a", "b").Winners)
 			harm(c, g.keys.script(c.ID, c.UID))
-			assert.Equal(t, issuance.Verdict{Refusal: issuance.Recovering, NeedsRepair: true}, claim(t, g, c, "a", "c"), name)
+			v := claim(t, g, c, "a", "c")
+			assert.Equal(t, []issuance.Code{issuance.Recovering, issuance.Recovering}, codes(v), name)
+			assert.True(t, v.NeedsRepair, name)
 		}
 	})
 }
@@ -62,12 +64,12 @@ func TestTheGateFailsClosedUnderAnotherIdentity(t *testing.T) {
 		change()
 		require.Eventually(t, func() bool {
 			v, err := try(t, g, c, "a")
-			return err == nil && v.Refusal == issuance.Recovering
-		}, 10*time.Second, identityLife)
+			return err == nil && v.Outcomes[0].Code == issuance.Recovering
+		}, 10*time.Second, 10*time.Millisecond)
 	}
 }
 
-func TestOnlyTheAttemptThatHoldsTheGateMayWrite(t *testing.T) {
+func TestOnlyTheHolderOfTheLockMayWrite(t *testing.T) {
 	onBoth(t, func(t *testing.T, g *Gate) {
 		ctx, c := t.Context(), newCoupon(1, ten)
 		rows := []issuance.Holding{{Issuance: issuance.Issuance{CouponID: 1, UserID: "a", Serial: 4, IssuedAt: 5}}}
@@ -78,17 +80,17 @@ func TestOnlyTheAttemptThatHoldsTheGateMayWrite(t *testing.T) {
 
 		require.NoError(t, stale.Abandon(ctx))
 		current := closed(t, g, c)
-		assert.ErrorIs(t, stale.Renew(ctx), ErrStale)
-		assert.ErrorIs(t, stale.Load(ctx, rows), ErrStale)
-		assert.ErrorIs(t, stale.Open(ctx, c, 0, 0), ErrStale)
-		assert.ErrorIs(t, g.PrepareEdit(ctx, c, 5), ErrClosed)
+		assert.ErrorIs(t, stale.Renew(ctx), ErrLockLost)
+		assert.ErrorIs(t, stale.Load(ctx, rows), ErrLockLost)
+		assert.ErrorIs(t, stale.Open(ctx, c, 0, 0), ErrLockLost)
+		assert.ErrorIs(t, stale.Unlock(ctx, c), ErrLockLost)
 
 		require.NoError(t, current.Load(ctx, rows))
-		assert.ErrorIs(t, stale.Clear(ctx), ErrStale)
-		assert.ErrorIs(t, current.Open(ctx, c, 2, 4), ErrStale, "the set is short of the store's count")
+		assert.ErrorIs(t, stale.Clear(ctx), ErrLockLost)
+		assert.ErrorIs(t, current.Open(ctx, c, 2, 4), ErrLockLost, "the set is short of the store's count")
 		require.NoError(t, current.Open(ctx, c, 1, 4))
 		v := claim(t, g, c, "a", "b")
-		assert.Equal(t, []issuance.Held{{Issuance: rows[0].Issuance}}, v.Held)
+		assert.Equal(t, rows[0].Issuance, v.Outcomes[0].Issuance)
 		assert.Equal(t, int64(5), v.Winners.FirstSerial)
 
 		rival, err = g.Lock(ctx, c)
@@ -102,7 +104,7 @@ func TestAHiddenCouponIsHiddenFromUsersByTheGateItself(t *testing.T) {
 		c := opened(t, g, 1, issuance.Terms{Total: 1, Access: issuance.AccessBackend})
 		v, err := g.Decide(t.Context(), issuance.Call{Coupon: c, Users: []string{"a"}, Slots: 1, ByUsers: true})
 		require.NoError(t, err)
-		assert.Equal(t, issuance.Verdict{Refusal: issuance.CouponNotFound}, v)
+		assert.Equal(t, []issuance.Code{issuance.CouponNotFound}, codes(v))
 		assert.NotNil(t, claim(t, g, c, "a").Winners)
 	})
 }
@@ -142,13 +144,13 @@ func TestALostReplyIsUnknownAndTheCallIsNotSentAgain(t *testing.T) {
 	_, err := try(t, g, c, "unlucky")
 	assert.Equal(t, issuance.OutcomeUnknown, issuance.CodeOf(err))
 	v := claim(t, g, c, "unlucky")
-	require.Len(t, v.Held, 1)
-	assert.True(t, v.Held[0].Pending)
+	assert.Equal(t, issuance.AlreadyIssued, v.Outcomes[0].Code)
+	assert.True(t, v.Outcomes[0].Pending)
 	assert.Len(t, ledgerOf(t, g, c), 2)
 }
 
 func TestAReplyThatIsCutShortIsAnError(t *testing.T) {
-	client := redis.NewClient(redisconn.Harden(&redis.UniversalOptions{Dialer: func(context.Context, string, string) (net.Conn, error) {
+	client := redis.NewClient(&redis.Options{MaxRetries: -1, Protocol: 2, DisableIdentity: true, Dialer: func(context.Context, string, string) (net.Conn, error) {
 		near, far := net.Pipe()
 		go func() {
 			defer far.Close()
@@ -158,11 +160,11 @@ func TestAReplyThatIsCutShortIsAnError(t *testing.T) {
 			}
 		}()
 		return near, nil
-	}}).Simple())
+	}})
 	defer client.Close()
-	var e scriptCall
-	e.read(ledgerScript.EvalSha(t.Context(), client, nil))
-	assert.Equal(t, issuance.OutcomeUnknown, issuance.CodeOf(e.err))
+	call := scriptCall{reply: &ledgerReply{}}
+	err := call.readResult(ledgerScript.EvalSha(t.Context(), client, nil))
+	assert.Equal(t, issuance.OutcomeUnknown, issuance.CodeOf(err))
 }
 
 func TestAClusterIsUsableWhileADeposedPrimaryIsDown(t *testing.T) {
@@ -185,7 +187,7 @@ func TestARedisThatRefusesWritesTakesNothing(t *testing.T) {
 
 		_, err := try(t, g, c, "during "+setting)
 		assert.Equal(t, issuance.Unavailable, issuance.CodeOf(err), "%s: %v", setting, err)
-		assert.Len(t, claim(t, g, c, won.Users[0]).Held, 1, "a holder is still answered")
+		assert.Equal(t, issuance.AlreadyIssued, claim(t, g, c, won.Users[0]).Outcomes[0].Code, "a holder is still answered")
 		if setting == "maxmemory" {
 			assert.NoError(t, g.Confirm(ctx, []*issuance.Entry{won}), "confirming frees memory")
 		}
@@ -194,7 +196,7 @@ func TestARedisThatRefusesWritesTakesNothing(t *testing.T) {
 		assert.Equal(t, won.FirstSerial+1, claim(t, g, c, "during "+setting).Winners.FirstSerial)
 	}
 	server.Kill()
-	time.Sleep(identityLife)
+	_, _ = try(t, g, c, "finds the connection broken")
 	_, err := try(t, g, c, "late")
 	assert.Equal(t, issuance.Unavailable, issuance.CodeOf(err))
 }
@@ -225,6 +227,6 @@ func TestAPendingHolderIsDurableOnlyOnceAReplicaHasIt(t *testing.T) {
 	}
 	assert.False(t, claim(t, first, c, "a").Durable)
 	v := claim(t, second, c, "a")
-	require.Len(t, v.Held, 1)
+	require.Equal(t, issuance.AlreadyIssued, v.Outcomes[0].Code)
 	assert.False(t, v.Durable, "this connection wrote nothing of the win, yet must wait for it")
 }

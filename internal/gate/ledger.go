@@ -2,69 +2,102 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"iter"
-	"strconv"
+	"slices"
 	"strings"
 
 	"coupond/issuance"
 )
 
-// maxConfirm is the most entries that one script deletes.
-const maxConfirm = 2000
+var (
+	ledgerScript  = newScript[ledgerArgs, ledgerReply]("ledger")
+	confirmScript = newScript[confirmArgs, none]("confirm")
+)
 
-func entryName(epoch, firstSerial int64) string {
-	return strconv.FormatInt(epoch, 10) + "-" + strconv.FormatInt(firstSerial, 10)
+type ledgerArgs struct {
+	// From is the lowest name to return.
+	From   string `lua:"from"`
+	Enough int64  `lua:"enough"`
 }
 
-// Ledger reads a coupon's ledger, oldest first, in pages of about one write. Each
-// entry is fenced at its own epoch.
+// ledgerReply has an item in each list for each entry.
+type ledgerReply struct {
+	Names     []string `lua:"names"`
+	IssuedAt  []string `lua:"issued_at"`
+	ExpiresAt []string `lua:"expires_at"`
+	// Users has an entry's winners, a line each.
+	Users []string `lua:"users"`
+}
+
+type confirmArgs struct {
+	// Entries is name, size, name, size, ...
+	Entries []string `lua:"entries"`
+}
+
+func entryName(epoch, firstSerial int64) string { return number(epoch) + "-" + number(firstSerial) }
+
+// Ledger reads a coupon's ledger, oldest first, in pages of about one write.
 func (g *Gate) Ledger(ctx context.Context, c *issuance.Coupon) iter.Seq2[[]*issuance.Entry, error] {
 	return func(yield func([]*issuance.Entry, error) bool) {
 		for from := "-"; ; {
-			r, err := g.run(ctx, ledgerScript, c, from, issuance.WriteRows)
+			page, err := g.ledgerPage(ctx, c, from)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			if !r.more() {
+			if len(page) == 0 {
 				return
 			}
-			var page []*issuance.Entry
-			for r.more() {
-				epoch, firstSerial, _ := strings.Cut(r.text(), "-")
-				e := &issuance.Entry{
-					CouponID: c.ID, CouponUID: c.UID, Epoch: r.parse(epoch), FirstSerial: r.parse(firstSerial),
-					IssuedAt: issuance.Instant(r.parse(r.text())), ExpiresAt: issuance.Instant(r.parse(r.text())),
-					Users: strings.Split(r.text(), "\n"),
-				}
-				e.Fence, from = e.Epoch, entryName(e.Epoch, e.FirstSerial+1)
-				page = append(page, e)
-			}
-			if !yield(page, r.err) || r.err != nil {
+			last := page[len(page)-1]
+			from = entryName(last.Epoch, last.FirstSerial+1)
+			if !yield(page, nil) {
 				return
 			}
 		}
 	}
 }
 
-// Confirm deletes from their ledgers entries that the store has committed.
-func (g *Gate) Confirm(ctx context.Context, entries []*issuance.Entry) error {
-	var calls []*scriptCall
-	filling := map[string]*scriptCall{}
-	for _, entry := range entries {
-		e := filling[entry.CouponUID]
-		if e == nil || len(e.args) > 2*maxConfirm {
-			e = g.prepare(confirmScript, &issuance.Coupon{ID: entry.CouponID, UID: entry.CouponUID}, 2)
-			filling[entry.CouponUID], calls = e, append(calls, e)
+func (g *Gate) ledgerPage(ctx context.Context, c *issuance.Coupon, from string) ([]*issuance.Entry, error) {
+	reply, err := ledgerScript.run(ctx, g, c, ledgerArgs{From: from, Enough: issuance.WriteRows})
+	if err != nil {
+		return nil, err
+	}
+	page := make([]*issuance.Entry, len(reply.Names))
+	for i, name := range reply.Names {
+		e := &issuance.Entry{CouponID: c.ID, CouponUID: c.UID, Users: strings.Split(reply.Users[i], "\n")}
+		epoch, firstSerial, _ := strings.Cut(name, "-")
+		err := errors.Join(
+			parseInt(epoch, &e.Epoch), parseInt(firstSerial, &e.FirstSerial),
+			parseInt(reply.IssuedAt[i], &e.IssuedAt), parseInt(reply.ExpiresAt[i], &e.ExpiresAt))
+		if err != nil {
+			return nil, err
 		}
-		e.args = append(e.args, entryName(entry.Epoch, entry.FirstSerial), len(entry.Users))
+		page[i] = e
 	}
-	for _, e := range calls {
-		g.start(ctx, e)
+	return page, nil
+}
+
+// Confirm deletes from their ledgers entries that the store has committed.
+func (g *Gate) Confirm(ctx context.Context, entries []*issuance.Entry) (failure error) {
+	byCoupon := map[string][]*issuance.Entry{}
+	for _, e := range entries {
+		byCoupon[e.CouponUID] = append(byCoupon[e.CouponUID], e)
 	}
-	var failure error
-	for _, e := range calls {
-		if _, err := e.wait(ctx); err != nil {
+	// All the calls start before any is waited for, so that they share a pipeline.
+	var calls []*scriptCall
+	for uid, ofCoupon := range byCoupon {
+		c := &issuance.Coupon{ID: ofCoupon[0].CouponID, UID: uid}
+		for chunk := range slices.Chunk(ofCoupon, maxPairs) {
+			pairs := make([]string, 0, 2*len(chunk))
+			for _, e := range chunk {
+				pairs = append(pairs, entryName(e.Epoch, e.FirstSerial), number(int64(len(e.Users))))
+			}
+			calls = append(calls, confirmScript.start(ctx, g, c, confirmArgs{Entries: pairs}, &none{}))
+		}
+	}
+	for _, call := range calls {
+		if err := call.wait(ctx); err != nil {
 			failure = err
 		}
 	}

@@ -7,75 +7,149 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"coupond/issuance"
 )
 
-// LockLease is how long an attempt keeps others off the gate without renewing.
-const LockLease = 2 * time.Second
+// ErrLockLost means that someone else has taken the lock, or that Redis has lost
+// it. The call that returns it has written nothing.
+var ErrLockLost = errors.New("the gate's lock was lost")
 
-// loadChunk is how many holders one script loads; Lua's unpack fails near 8,000
-// values.
-const loadChunk = 2500
+var (
+	lockScript          = newScript[leaseArgs, lockReply]("lock")
+	lockForChangeScript = newScript[lockForChangeArgs, lockReply]("lock_for_change")
+	renewScript         = newScript[leaseArgs, lockReply]("renew")
+	unlockScript        = newScript[unlockArgs, lockReply]("unlock")
+	clearScript         = newScript[clearArgs, lockReply]("clear")
+	loadScript          = newScript[loadArgs, lockReply]("load")
+	openScript          = newScript[openArgs, lockReply]("open")
+)
 
-// ErrStale means that another attempt has taken the gate, or that Redis has gone
-// backwards again. The attempt has written nothing since.
-var ErrStale = errors.New("the recovery no longer holds the gate")
+type lockReply struct {
+	// Held is false if the script did nothing, because the lock is not the caller's.
+	Held bool `lua:"held"`
+	// Holders is how many the gate had when it was locked for a change.
+	Holders int64 `lua:"holders"`
+}
 
-// Lock is one try at recovering a gate, which it holds closed under a token.
+// Lock keeps a gate closed, and everyone else from working on it. It has a lease
+// of [issuance.LockLease], and a random token that each of its writes shows.
 type Lock struct {
 	gate   *Gate
 	coupon *issuance.Coupon
 	token  string
 }
 
-// Lock locks a gate that fails its checks. It returns nil if the gate is sound
-// or another attempt holds it.
+type leaseArgs struct {
+	Token   string `lua:"token"`
+	LeaseMS int64  `lua:"lease_ms"`
+}
+
+// Lock locks a closed gate, for a recovery, which ends with [Lock.Open]. It returns
+// nil if the gate is open or is locked already.
 func (g *Gate) Lock(ctx context.Context, c *issuance.Coupon) (*Lock, error) {
-	a := &Lock{gate: g, coupon: c, token: rand.Text()}
-	if held, err := g.ask(ctx, lockScript, c, a.token, LockLease.Milliseconds(), false); !held {
+	l := &Lock{gate: g, coupon: c, token: rand.Text()}
+	reply, err := lockScript.run(ctx, g, c, leaseArgs{Token: l.token, LeaseMS: issuance.LockLease.Milliseconds()})
+	if !reply.Held {
 		return nil, err
 	}
-	return a, nil
+	return l, nil
 }
 
-func (a *Lock) run(ctx context.Context, script *redis.Script, args ...any) error {
-	held, err := a.gate.ask(ctx, script, a.coupon, append([]any{a.token}, args...)...)
-	if err == nil && !held {
-		return ErrStale
+type lockForChangeArgs struct {
+	Token   string `lua:"token"`
+	LeaseMS int64  `lua:"lease_ms"`
+	WaitMS  int64  `lua:"wait_ms"`
+	Epoch   int64  `lua:"epoch"`
+	Version int64  `lua:"version"`
+}
+
+// LockForChange locks an open gate, for a change that ends with [Lock.Unlock], and
+// counts its holders. For [issuance.LockWait], claims wait and are not refused. It
+// returns nil unless the gate is open, at the coupon's epoch and version.
+func (g *Gate) LockForChange(ctx context.Context, c *issuance.Coupon) (_ *Lock, holders int64, _ error) {
+	l := &Lock{gate: g, coupon: c, token: rand.Text()}
+	reply, err := lockForChangeScript.run(ctx, g, c, lockForChangeArgs{
+		Token: l.token, LeaseMS: issuance.LockLease.Milliseconds(), WaitMS: issuance.LockWait.Milliseconds(),
+		Epoch: c.Epoch, Version: c.Version,
+	})
+	if issuance.CodeOf(err) == issuance.OutcomeUnknown {
+		_ = l.Unlock(ctx, c) // in case it was taken; otherwise its lease runs out
 	}
-	return err
+	if !reply.Held {
+		return nil, 0, issuance.NotChanged(err)
+	}
+	return l, reply.Holders, nil
 }
 
-// Renew extends the attempt's lease.
-func (a *Lock) Renew(ctx context.Context) error {
-	return a.run(ctx, lockScript, LockLease.Milliseconds(), true)
+// Renew extends the lease.
+func (l *Lock) Renew(ctx context.Context) error { return l.setLease(ctx, issuance.LockLease) }
+
+// Abandon ends the lease and leaves the gate closed, so that a recovery can take
+// over at once.
+func (l *Lock) Abandon(ctx context.Context) error { return l.setLease(ctx, 0) }
+
+func (l *Lock) setLease(ctx context.Context, lease time.Duration) error {
+	return runLocked(ctx, l, renewScript, leaseArgs{Token: l.token, LeaseMS: lease.Milliseconds()})
 }
 
-// Abandon ends the lease, so that the next attempt need not wait for it. The gate
-// stays closed.
-func (a *Lock) Abandon(ctx context.Context) error { return a.run(ctx, lockScript, 0, true) }
+type unlockArgs struct {
+	Token   string   `lua:"token"`
+	Version int64    `lua:"version"`
+	Terms   []string `lua:"terms"`
+}
 
-// Clear empties the duplicate set.
-func (a *Lock) Clear(ctx context.Context) error { return a.run(ctx, loadScript) }
+// Unlock lets the gate go on where it stopped, with c's terms unless it has later ones.
+func (l *Lock) Unlock(ctx context.Context, c *issuance.Coupon) error {
+	return runLocked(ctx, l, unlockScript, unlockArgs{Token: l.token, Version: c.Version, Terms: termFields(c)})
+}
 
-// Load adds holders to the duplicate set.
-func (a *Lock) Load(ctx context.Context, holders []issuance.Holding) error {
-	for chunk := range slices.Chunk(holders, loadChunk) {
-		args := make([]any, 0, 2*len(chunk))
-		for i := range chunk {
-			args = append(args, &chunk[i].UserID, formatHolding(chunk[i].Issuance))
+type clearArgs struct {
+	Token string `lua:"token"`
+}
+
+// Clear removes every holder.
+func (l *Lock) Clear(ctx context.Context) error {
+	return runLocked(ctx, l, clearScript, clearArgs{Token: l.token})
+}
+
+type loadArgs struct {
+	Token string `lua:"token"`
+	// Holders is user, value, user, value, ...
+	Holders []string `lua:"holders"`
+}
+
+// Load adds holders.
+func (l *Lock) Load(ctx context.Context, holders []issuance.Holding) error {
+	for chunk := range slices.Chunk(holders, maxPairs) {
+		pairs := make([]string, 0, 2*len(chunk))
+		for _, held := range chunk {
+			pairs = append(pairs, held.UserID, formatHolder(held.Issuance))
 		}
-		if err := a.run(ctx, loadScript, args...); err != nil {
+		if err := runLocked(ctx, l, loadScript, loadArgs{Token: l.token, Holders: pairs}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Open opens the gate in the coupon's epoch and with its terms, provided that the
-// duplicate set has count holders. Serials go on after the given one.
-func (a *Lock) Open(ctx context.Context, c *issuance.Coupon, count, serial int64) error {
-	return a.run(ctx, openScript, append([]any{c.Epoch, serial, count}, termFields(c)...)...)
+type openArgs struct {
+	Token  string   `lua:"token"`
+	Epoch  int64    `lua:"epoch"`
+	Serial int64    `lua:"serial"`
+	Count  int64    `lua:"count"`
+	Terms  []string `lua:"terms"`
+}
+
+// Open opens the gate in c's epoch, with its terms and an empty ledger, provided
+// that it has count holders. Serials go on after the given one.
+func (l *Lock) Open(ctx context.Context, c *issuance.Coupon, count, serial int64) error {
+	return runLocked(ctx, l, openScript, openArgs{Token: l.token, Epoch: c.Epoch, Serial: serial, Count: count, Terms: termFields(c)})
+}
+
+func runLocked[Args any](ctx context.Context, l *Lock, s script[Args, lockReply], args Args) error {
+	reply, err := s.run(ctx, l.gate, l.coupon, args)
+	if err == nil && !reply.Held {
+		return ErrLockLost
+	}
+	return err
 }

@@ -64,18 +64,27 @@ func runModel(t *testing.T, g *Gate, seed int64, seen map[issuance.Code]int) {
 			require.NoError(t, g.Confirm(t.Context(), []*issuance.Entry{m.ledger[i], m.ledger[i]}))
 			m.ledger = slices.Delete(m.ledger, i, i+1)
 		default:
-			next := randomEdit(random, c)
-			if err := g.PrepareEdit(t.Context(), c, next.Total); next.Total < int64(len(m.holders)) {
-				require.Equal(t, issuance.TotalBelowIssued, issuance.CodeOf(err))
-			} else {
-				require.NoError(t, err)
-				require.NoError(t, g.ApplyEdit(t.Context(), next))
-				require.NoError(t, g.ApplyEdit(t.Context(), c), "older terms are ignored")
-				c = next
-			}
+			c = m.edit(t, g, c, randomEdit(random, c))
 		}
 	}
 	m.checkState(t, g, c)
+}
+
+// edit gives the gate new terms as the product does, and returns those then in force.
+func (m *model) edit(t *testing.T, g *Gate, c, next *issuance.Coupon) *issuance.Coupon {
+	if next.Total >= c.Total {
+		require.NoError(t, g.ApplyTerms(t.Context(), next))
+	} else {
+		lock, holders, err := g.LockForChange(t.Context(), c)
+		require.NoError(t, err)
+		require.Equal(t, int64(len(m.holders)), holders)
+		if next.Total < holders {
+			next = c
+		}
+		require.NoError(t, lock.Unlock(t.Context(), next))
+	}
+	require.NoError(t, g.ApplyTerms(t.Context(), c), "older terms are ignored")
+	return next
 }
 
 func randomCall(random *rand.Rand, c *issuance.Coupon) issuance.Call {
@@ -110,19 +119,16 @@ func (m *model) checkCall(t *testing.T, g *Gate, call issuance.Call, seen map[is
 	if v.Winners != nil {
 		m.ledger = append(m.ledger, v.Winners)
 	}
-	held, won := v.Held, 0
+	require.False(t, v.NeedsRepair)
+	require.Len(t, v.Outcomes, len(call.Users))
 	for i, user := range call.Users {
-		got := issuance.Outcome{Code: v.Refusal}
-		if len(held) > 0 && held[0].Index == i {
-			got = issuance.Outcome{Code: issuance.AlreadyIssued, Issuance: held[0].Issuance}
-			require.Equal(t, len(m.ledger) > 0 && held[0].Serial >= m.ledger[0].FirstSerial, held[0].Pending)
-			held = held[1:]
-		} else if v.Winners != nil && won < len(v.Winners.Users) {
-			got = issuance.Outcome{Code: issuance.Issued, Issuance: v.Winners.Issuance(won)}
-			won++
+		want := m.claim(call.Coupon, user, &call.Slots, v.Now)
+		want.Pending = len(m.ledger) > 0 && want.Issuance.Serial >= m.ledger[0].FirstSerial
+		if want.Code == issuance.NotStarted {
+			want.OpensIn = call.Coupon.StartsAt.Sub(v.Now)
 		}
-		require.Equal(t, m.claim(call.Coupon, user, &call.Slots, v.Now), got)
-		seen[got.Code]++
+		require.Equal(t, want, v.Outcomes[i])
+		seen[want.Code]++
 	}
 }
 
@@ -140,7 +146,7 @@ func (m *model) checkState(t *testing.T, g *Gate, c *issuance.Coupon) {
 	ledger := ledgerOf(t, g, c)
 	require.Len(t, ledger, len(m.ledger))
 	for i, e := range m.ledger {
-		e.Fence, backlog = e.Epoch, backlog+int64(len(e.Users))
+		backlog += int64(e.Size())
 		require.Equal(t, e, ledger[i])
 	}
 	backlogged, err := g.Backlogged(t.Context())

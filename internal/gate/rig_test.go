@@ -45,10 +45,10 @@ func opened(t *testing.T, g *Gate, id int64, terms issuance.Terms) *issuance.Cou
 }
 
 func closed(t *testing.T, g *Gate, c *issuance.Coupon) *Lock {
-	attempt, err := g.Lock(t.Context(), c)
+	lock, err := g.Lock(t.Context(), c)
 	require.NoError(t, err)
-	require.NotNil(t, attempt)
-	return attempt
+	require.NotNil(t, lock)
+	return lock
 }
 
 func try(t *testing.T, g *Gate, c *issuance.Coupon, users ...string) (issuance.Verdict, error) {
@@ -59,6 +59,13 @@ func claim(t *testing.T, g *Gate, c *issuance.Coupon, users ...string) issuance.
 	v, err := try(t, g, c, users...)
 	require.NoError(t, err)
 	return v
+}
+
+func codes(v issuance.Verdict) (codes []issuance.Code) {
+	for _, outcome := range v.Outcomes {
+		codes = append(codes, outcome.Code)
+	}
+	return codes
 }
 
 func ledgerOf(t *testing.T, g *Gate, c *issuance.Coupon) (entries []*issuance.Entry) {

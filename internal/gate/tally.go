@@ -26,7 +26,7 @@ func (g *Gate) AddTallies(ctx context.Context, tallies map[*issuance.Coupon]Tall
 			pipe.HIncrBy(ctx, key, string(code), n)
 		}
 		pipe.Expire(ctx, key, tallyLife)
-		if pipe.Len() >= g.calls.Limit {
+		if pipe.Len() >= g.pipelines.Limit {
 			if _, err = pipe.Exec(ctx); err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"coupond/internal/cluster"
 	"coupond/internal/pace"
 	"coupond/internal/store"
+	"coupond/issuance"
 	"coupond/writer"
 )
 
@@ -69,4 +70,10 @@ func (b *Barrier) Settle(ctx context.Context) error {
 		return errors.Join(writer.ErrStuck, err)
 	}
 	return err
+}
+
+func within[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
+	defer cancel()
+	return call(ctx)
 }

@@ -7,175 +7,140 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"coupond/internal/gate"
-	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
-	"coupond/writer"
 )
 
-// recover closes a gate that fails its checks, makes it agree with the store, and
-// opens it. It returns false if the gate was sound or is in other hands.
-func (m *Reconciler) recover(ctx context.Context, id int64) (opened bool, err error) {
-	// An instance that cannot reach the store must not take the gate from one that can.
-	c, err := m.stored(ctx, id)
+// recover locks a closed gate, makes it agree with the store, and opens it. It
+// returns false if the gate was open after all, or someone else holds its lock.
+func (r *Reconciler) recover(ctx context.Context, id int64) (opened bool, _ error) {
+	// Reading the store comes first: an instance that cannot reach it must not keep
+	// the lock from one that can.
+	c, err := r.readCoupon(ctx, id)
 	if err != nil || c.Freed {
 		return false, err
 	}
 
-	// Step 1: close the gate under a token, which every later write to it checks.
-	attempt, err := m.cfg.Gate.Lock(ctx, c.Coupon)
-	if attempt == nil {
+	// Step 1: lock the gate.
+	lock, err := r.cfg.Gate.Lock(ctx, c.Coupon)
+	if lock == nil {
 		return false, err
 	}
 	began := time.Now()
-	epoch, err := m.holding(ctx, attempt, c.Coupon)
+	var loaded loadedGate
+	err = keepLocked(ctx, lock, func(ctx context.Context) (err error) {
+		loaded, err = r.rebuild(ctx, lock, c.Coupon)
+		return err
+	})
+	if err == nil {
+		err = lock.Open(ctx, loaded.Coupon.Coupon, loaded.Issued, loaded.serial)
+	}
+	if err == nil {
+		r.noteRecovered(loaded.Coupon.Coupon)
+	} else {
+		_ = lock.Abandon(context.WithoutCancel(ctx)) // otherwise its lease runs out
+	}
 	if c.Epoch > 0 { // opening a new coupon is no recovery
-		m.report(id, epoch, time.Since(began), err)
+		r.report(id, loaded, time.Since(began), err)
 	}
 	return err == nil, err
 }
 
-// holding runs the remaining steps for as long as the attempt's lease is renewed.
-func (m *Reconciler) holding(ctx context.Context, attempt *gate.Lock, c *issuance.Coupon) (epoch int64, err error) {
-	held, lose := context.WithCancelCause(ctx)
-	defer lose(nil)
-	renewing, stopRenewing := context.WithCancel(held)
-	renewed := make(chan struct{})
-	go func() {
-		defer close(renewed)
-		for pace.Sleep(renewing, gate.LockLease/4) == nil {
-			if err := attempt.Renew(held); err != nil {
-				lose(err)
-			}
-		}
-	}()
-	sealed, serial, err := m.rebuild(held, attempt, c)
-	stopRenewing()
-	<-renewed
-	if err == nil {
-		err = attempt.Open(ctx, sealed.Coupon, sealed.Issued, serial)
-	}
-	if err != nil {
-		_ = attempt.Abandon(context.WithoutCancel(ctx)) // or else the lease runs out
-		if cause := context.Cause(held); cause != nil {
-			err = cause
-		}
-		return 0, err
-	}
-	m.noteOpened(sealed.Coupon)
-	return sealed.Epoch, nil
+// loadedGate is the coupon that a gate has been loaded with, and its highest serial.
+type loadedGate struct {
+	store.Coupon
+	serial int64
 }
 
-// rebuild is steps 2 to 5. It returns the coupon and its highest serial.
-func (m *Reconciler) rebuild(ctx context.Context, attempt *gate.Lock, c *issuance.Coupon) (sealed store.Coupon, serial int64, err error) {
-	info, err := m.cfg.Gate.Inspect(ctx, c)
+// rebuild is steps 2 to 5 of a recovery.
+func (r *Reconciler) rebuild(ctx context.Context, lock *gate.Lock, c *issuance.Coupon) (loadedGate, error) {
+	info, err := r.cfg.Gate.Inspect(ctx, c)
 	if err != nil {
-		return sealed, 0, err
+		return loadedGate{}, err
 	}
 
 	// Step 2: raise the epoch, so that no instance goes on with any older gate.
-	raised, err := m.raise(ctx, c.ID, info.Epoch)
+	raised, err := r.raiseEpoch(ctx, c.ID, info.Epoch)
 	if err != nil {
-		return sealed, 0, err
+		return loadedGate{}, err
 	}
 
 	// Step 3: let the wins that are on their way arrive. Redis may have lost them,
 	// and a gate loaded without them would sell their stock again. Before a coupon's
 	// first epoch there were none.
 	if raised.Epoch > 1 {
-		if err := m.cfg.Barrier.Await(ctx, raised.Revision); err != nil {
-			return sealed, 0, err
+		if err := r.cfg.Barrier.Await(ctx, raised.Revision); err != nil {
+			return loadedGate{}, err
 		}
 	}
 
 	// Step 4: write what only Redis has.
-	parked, err := m.writeLedger(ctx, raised.Coupon)
+	holdersAreRows, err := r.writeBack(ctx, raised.Coupon, info)
 	if err != nil {
-		return sealed, 0, err
-	}
-	// With its ledger written, every holder has a row, unless the ledger or the
-	// store has lost something. Only then must the holders be gone through.
-	counted, err := m.stored(ctx, c.ID)
-	if err == nil && info.Holders > 0 && (!info.HasLedger || info.Holders > counted.Issued) {
-		err = m.writeHolders(ctx, raised.Coupon)
-	}
-	if err != nil {
-		return sealed, 0, err
+		return loadedGate{}, err
 	}
 
-	// Step 5: load the gate from the store. A set within the store's and of its size
-	// is the store's, so a plain restart of Redis costs the same at any size.
-	sealing, cancel := context.WithTimeout(ctx, storeTimeout)
+	// Step 5: load the gate from the store, unless it has the store's rows already.
+	// That makes a plain restart of Redis cost the same for a coupon of any size.
+	loaded, err := r.seal(ctx, raised.Coupon)
+	if err != nil {
+		return loadedGate{}, err
+	}
+	if holdersAreRows && info.Holders == loaded.Issued && info.Serial == loaded.serial {
+		return loaded, nil
+	}
+	return loaded, r.reload(ctx, lock, c.ID)
+}
+
+// writeBack gives the store every issuance that the gate has. It reports whether
+// the gate's holders are then known to be exactly the store's rows.
+func (r *Reconciler) writeBack(ctx context.Context, c *issuance.Coupon, info gate.Info) (holdersAreRows bool, _ error) {
+	parked, err := r.cfg.Writer.RecoverLedger(ctx, c)
+	if err != nil {
+		return false, err
+	}
+	stored, err := r.readCoupon(ctx, c.ID)
+	if err != nil {
+		return false, err
+	}
+	// Writing the ledger is enough, unless it is gone or the store has lost rows.
+	if info.Holders > 0 && (!info.HasLedger || info.Holders > stored.Issued) {
+		return false, r.cfg.Writer.RecoverHolders(ctx, c)
+	}
+	// Every holder has a row by now, so equal counts mean equal sets.
+	return info.HasLedger && !parked && info.Holders == info.Count && info.Holders == stored.Issued, nil
+}
+
+func (r *Reconciler) seal(ctx context.Context, c *issuance.Coupon) (loadedGate, error) {
+	ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
 	defer cancel()
-	if sealed, serial, err = m.cfg.Store.Seal(sealing, c.ID, raised.Epoch); err != nil {
-		return sealed, 0, err
-	}
-	agree := info.HasLedger && !parked && info.Holders == info.Count &&
-		info.Holders == counted.Issued && info.Holders == sealed.Issued && info.Serial == serial
-	if !agree {
-		err = m.reload(ctx, attempt, c.ID)
-	}
-	return sealed, serial, err
+	sealed, serial, err := r.cfg.Store.Seal(ctx, c.ID, c.Epoch)
+	return loadedGate{sealed, serial}, err
 }
 
-func (m *Reconciler) writeLedger(ctx context.Context, c *issuance.Coupon) (anyParked bool, _ error) {
-	for page, err := range m.cfg.Gate.Ledger(ctx, c) {
-		if err != nil {
-			return false, err
-		}
-		for _, e := range page {
-			e.Fence = c.Epoch
-		}
-		parked, err := writer.WritePage(ctx, m.cfg.Writer, page)
-		if err != nil {
-			return false, err
-		}
-		anyParked = anyParked || parked
-	}
-	return anyParked, nil
-}
-
-func (m *Reconciler) writeHolders(ctx context.Context, c *issuance.Coupon) error {
-	for holders, err := range m.cfg.Gate.Holders(ctx, c) {
-		if err != nil {
-			return err
-		}
-		page := make([]*issuance.Entry, len(holders))
-		for i, held := range holders {
-			// They are of the last epoch that was loaded, and are written under this one.
-			page[i] = issuance.Excerpt(c, c.LoadedEpoch, held)
-			page[i].Fence = c.Epoch
-		}
-		if _, err := writer.WritePage(ctx, m.cfg.Writer, page); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// reload replaces the duplicate set, reading one chunk while it loads another.
-func (m *Reconciler) reload(ctx context.Context, attempt *gate.Lock, id int64) error {
-	if err := attempt.Clear(ctx); err != nil {
+// reload replaces the gate's holders, reading one chunk of rows while it loads another.
+func (r *Reconciler) reload(ctx context.Context, lock *gate.Lock, id int64) error {
+	if err := lock.Clear(ctx); err != nil {
 		return err
 	}
 	loads, ctx := errgroup.WithContext(ctx)
 	loads.SetLimit(1)
-	for chunk, err := range m.cfg.Store.AllHoldings(ctx, id) {
+	for chunk, err := range r.cfg.Store.AllHoldings(ctx, id) {
 		loads.Go(func() error {
 			if err != nil {
 				return err
 			}
-			return attempt.Load(ctx, chunk)
+			return lock.Load(ctx, chunk)
 		})
 	}
 	return loads.Wait()
 }
 
-func (m *Reconciler) report(id, epoch int64, took time.Duration, err error) {
-	m.cfg.Observe(err == nil, took)
+func (r *Reconciler) report(id int64, loaded loadedGate, took time.Duration, err error) {
+	r.cfg.Observe(err == nil, took)
 	if err != nil {
-		m.cfg.Log.Warn("a recovery did not finish, and will be tried again", "coupon", id, "error", err)
+		r.cfg.Log.Warn("a recovery did not finish, and will be tried again", "coupon", id, "error", err)
 		return
 	}
-	m.cfg.Log.Info("recovered a gate", "coupon", id, "epoch", epoch, "took", took.String())
+	r.cfg.Log.Info("recovered a gate", "coupon", id, "epoch", loaded.Epoch, "took", took.String())
 }

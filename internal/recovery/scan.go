@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,110 +16,112 @@ import (
 )
 
 const (
-	// maxAlarms is how many coupons may wait to be mended. Further alarms are
-	// dropped, and come again with the next claim or patrol.
-	maxAlarms = 4096
-	// How many coupons are mended at once for alarms, and for the patrol.
-	alarmWorkers  = 32
-	patrolWorkers = 8
-	// mendGap is the least time between two looks at one coupon for alarms, and
-	// failureGap the most that is added after an attempt that lost to another.
-	mendGap    = 50 * time.Millisecond
-	failureGap = time.Second
-	// The patrol looks at patrolBatch coupons and then rests, unless one needed
-	// mending: then Redis has probably gone backwards for all of them.
-	patrolBatch = 64
-	patrolRest  = time.Second
+	// maxQueued is how many coupons may wait for repair. Further ones are dropped,
+	// and come again with the next claim or scan.
+	maxQueued = 4096
+	// How many coupons are repaired at once from the queue, and by the scan.
+	queueWorkers = 32
+	scanWorkers  = 8
+	// repairGap is the least time between two repairs of one coupon from the queue.
+	repairGap = 50 * time.Millisecond
+	// The scan looks at scanBatch coupons and then rests.
+	scanBatch = 64
+	scanRest  = time.Second
 )
 
-// Enqueue asks for a coupon's gate to be mended soon. It does not block.
-func (m *Reconciler) Enqueue(id int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.alarmed[id] {
+// Enqueue asks for a coupon's gate to be repaired soon. It does not block.
+func (r *Reconciler) Enqueue(id int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.queued[id] {
 		return
 	}
 	select {
-	case m.alarms <- id:
-		m.alarmed[id] = true
+	case r.queue <- id:
+		r.queued[id] = true
 	default:
 	}
 }
 
-// Run answers alarms and patrols until ctx ends.
-func (m *Reconciler) Run(ctx context.Context) error {
+// Run works through the queue, and scans, until ctx ends.
+func (r *Reconciler) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
-	for range alarmWorkers {
-		wg.Go(func() { m.answerAlarms(ctx) })
+	for range queueWorkers {
+		wg.Go(func() { r.work(ctx) })
 	}
-	for pace.Sleep(ctx, patrolRest) == nil {
-		m.Scan(ctx, patrolRest)
+	for pace.Sleep(ctx, scanRest) == nil {
+		r.Scan(ctx, scanRest)
 	}
 	wg.Wait()
 	return nil
 }
 
-func (m *Reconciler) answerAlarms(ctx context.Context) {
+func (r *Reconciler) work(ctx context.Context) {
 	for {
 		select {
-		case id := <-m.alarms:
-			m.visit(ctx, id)
-			_ = pace.Sleep(ctx, mendGap)
-			m.mu.Lock()
-			delete(m.alarmed, id)
-			m.mu.Unlock()
+		case id := <-r.queue:
+			r.visit(ctx, id)
+			_ = pace.Sleep(ctx, repairGap)
+			r.mu.Lock()
+			delete(r.queued, id)
+			r.mu.Unlock()
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// Scan visits every coupon once, newest first, so that a gate is usually
-// reopened before a claim finds it closed.
-func (m *Reconciler) Scan(ctx context.Context, rest time.Duration) {
-	ids := m.cfg.Member.IDs()
-	for len(ids) > 0 && ctx.Err() == nil {
+// Scan visits every coupon once, newest first, so that a gate is usually recovered
+// before a claim finds it closed. It rests between batches, but not after one that
+// needed a recovery: Redis has then probably lost the other gates too.
+func (r *Reconciler) Scan(ctx context.Context, rest time.Duration) {
+	var pause time.Duration
+	for batch := range slices.Chunk(r.cfg.Member.IDs(), scanBatch) {
+		if pace.Sleep(ctx, pause) != nil {
+			return
+		}
 		began := time.Now()
-		var visits errgroup.Group
-		visits.SetLimit(patrolWorkers)
-		batch := ids[:min(len(ids), patrolBatch)]
-		for _, id := range batch {
-			visits.Go(func() error {
-				m.visit(ctx, id)
-				return nil
-			})
-		}
-		_ = visits.Wait()
-		if ids = ids[len(batch):]; len(ids) > 0 && !m.recoveredSince(began, batch) {
-			_ = pace.Sleep(ctx, rest)
+		r.visitAll(ctx, batch)
+		pause = rest
+		if r.recoveredAnySince(began, batch) {
+			pause = 0
 		}
 	}
 }
 
-func (m *Reconciler) recoveredSince(t time.Time, ids []int64) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (r *Reconciler) visitAll(ctx context.Context, ids []int64) {
+	var visits errgroup.Group
+	visits.SetLimit(scanWorkers)
 	for _, id := range ids {
-		if m.opened[id].at.After(t) {
-			return true
-		}
+		visits.Go(func() error {
+			r.visit(ctx, id)
+			return nil
+		})
 	}
-	return false
+	_ = visits.Wait()
 }
 
-func (m *Reconciler) visit(ctx context.Context, id int64) {
-	c := m.cfg.Member.Get(id)
+func (r *Reconciler) recoveredAnySince(t time.Time, ids []int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(ids, func(id int64) bool { return r.recovered[id].time.After(t) })
+}
+
+// visit reconciles one coupon, and pauses after a failure.
+func (r *Reconciler) visit(ctx context.Context, id int64) {
+	c := r.cfg.Member.Get(id)
 	if c == nil {
 		return
 	}
-	_, err := m.Reconcile(ctx, c)
+	_, err := r.Reconcile(ctx, c)
 	if err == nil {
 		return
 	}
-	m.cfg.Log.Debug("could not mend a gate", "coupon", id, "error", err)
+	r.cfg.Log.Debug("could not repair a gate", "coupon", id, "error", err)
+	pause := 4 * repairGap
 	if errors.Is(err, store.ErrMoved) || errors.Is(err, gate.ErrClosed) {
-		_ = pace.Sleep(ctx, failureGap/2+rand.N(failureGap/2))
-	} else {
-		_ = pace.Sleep(ctx, 4*mendGap)
+		// Another instance got in first. A long and random pause lets one of them finish.
+		pause = scanRest/2 + rand.N(scanRest/2)
 	}
+	_ = pace.Sleep(ctx, pause)
 }

@@ -68,16 +68,17 @@ func (n *instance) build(ctx context.Context) (err error) {
 		Observe: n.metrics.ObserveRecovery, Log: n.log,
 	})
 	n.sweeper = writer.NewSweeper(writer.SweeperConfig{
-		Ledgers: n.Gate, Writer: n.writer, Coupon: n.member.Get, Settle: barrier.Settle, Observer: n.metrics, Log: n.log,
+		Gate: n.Gate, Writer: n.writer, Coupon: n.member.Get, Settle: barrier.Settle, Observer: n.metrics, Log: n.log,
 	})
 	n.tallies = newTallies(n.Gate, n.member, n.metrics, n.log)
 
 	couponService := &coupons.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler}
-	wallets := &wallet.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler, Writer: n.writer, Sweeper: n.sweeper}
-	n.soldOut = soldout.New(soldout.Config{Gate: couponService, Holders: n.Gate.Holders, Fresh: n.member.Fresh, Refused: n.tallies.addSoldOut})
+	wallets := &wallet.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler, Writer: n.writer}
+	n.soldOut = soldout.New(soldout.Config{Holders: n.Gate.Holders, Fresh: n.member.Fresh, Refused: n.tallies.addSoldOut})
 	n.claims = issuance.NewService(issuance.Config{
-		Gate: n.soldOut, SoldOut: n.soldOut.Refuses, Queue: n.queue, Writer: n.writer, Capacity: n.cfg.QueueCapacity, Forwards: n.cfg.Queue == queueKafka,
-		Permit: n.member.Permit, Enqueue: n.reconciler.Enqueue, Observe: n.tallies.observe,
+		Gate: n.Gate, SoldOut: n.soldOut, Queue: n.queue, Capacity: n.cfg.QueueCapacity, QueueCommits: n.cfg.Queue != queueKafka,
+		Begin: n.member.Begin, WriteHolders: n.writer.WriteHolders, IssuancesOf: n.Store.IssuancesOf,
+		Repair: n.reconciler.Enqueue, Observe: n.tallies.observe,
 	})
 	auditor := &audit.Auditor{Gate: n.Gate, Store: n.Store}
 	n.callers, err = auth.New(ctx, n.cfg.API.Config, n.log)

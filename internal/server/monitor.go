@@ -26,7 +26,7 @@ type monitor struct {
 func (n *instance) watchRedis(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
 	defer cancel()
-	backlogs, err := n.sweeper.Survey(ctx)
+	backlogs, err := n.Gate.Backlogs(ctx, n.member.Get)
 	if n.monitor.redisDown.Store(err != nil); err != nil {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"coupond/internal/gate"
+	"coupond/internal/pace"
 	"coupond/internal/store"
 )
 
@@ -103,7 +104,7 @@ func (n *instance) drain(ctx context.Context) error {
 	if n.server.Shutdown(requests) != nil {
 		_ = n.server.Close()
 	}
-	if err := n.claims.Drain(ctx); err != nil {
+	if err := pace.Until(ctx, func() (bool, error) { return n.claims.Queued() == 0, nil }); err != nil {
 		return fmt.Errorf("--shutdown-timeout passed with %d issuances queued; the ledger keeps them for the next instance", n.claims.Queued())
 	}
 	if n.consumer != nil {

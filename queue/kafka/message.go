@@ -30,8 +30,6 @@ type message struct {
 	IssuedAt    issuance.Instant `json:"issued_at"`
 	ExpiresAt   issuance.Instant `json:"expires_at"`
 	Users       []string         `json:"user_ids"`
-	Excerpt     bool             `json:"excerpt,omitempty"`
-	Fence       int64            `json:"fence,omitempty"`
 }
 
 // Encode returns the message that carries an entry.
@@ -40,7 +38,7 @@ func Encode(deployment string, e *issuance.Entry) []byte {
 	payload, _ := json.Marshal(message{
 		Version: formatVersion, Deployment: deployment,
 		CouponID: e.CouponID, CouponUID: e.CouponUID, Epoch: e.Epoch, FirstSerial: e.FirstSerial,
-		IssuedAt: e.IssuedAt, ExpiresAt: e.ExpiresAt, Users: e.Users, Excerpt: e.Excerpt, Fence: e.Fence,
+		IssuedAt: e.IssuedAt, ExpiresAt: e.ExpiresAt, Users: e.Users,
 	})
 	return payload
 }
@@ -69,7 +67,7 @@ func Decode(deployment string, payload []byte) (*issuance.Entry, error) {
 	}
 	return &issuance.Entry{
 		CouponID: m.CouponID, CouponUID: m.CouponUID, Epoch: m.Epoch, FirstSerial: m.FirstSerial,
-		IssuedAt: m.IssuedAt, ExpiresAt: m.ExpiresAt, Users: m.Users, Excerpt: m.Excerpt, Fence: m.Fence,
+		IssuedAt: m.IssuedAt, ExpiresAt: m.ExpiresAt, Users: m.Users,
 	}, nil
 }
 
@@ -81,21 +79,22 @@ func (m *message) check() error {
 		return errors.New("coupon_id must be positive")
 	case !couponUID.MatchString(m.CouponUID):
 		return errors.New("coupon_uid must be 16 hex digits")
-	case m.Epoch < 0 || m.Fence < 0:
-		return errors.New("epoch and fence must not be negative")
+	case m.Epoch < 0:
+		return errors.New("epoch must not be negative")
 	case m.FirstSerial < 1 || m.FirstSerial > maxNumber-int64(len(m.Users)-1):
 		return fmt.Errorf("first_serial must keep every serial from 1 to %d", int64(maxNumber))
 	case m.IssuedAt == 0:
 		return errors.New("issued_at is required")
 	}
-	seen := make(map[string]struct{}, len(m.Users))
-	for i, user := range m.Users {
+	seen := make(map[string]bool, len(m.Users))
+	for _, user := range m.Users {
 		if err := issuance.CheckID("user_ids", user); err != nil {
 			return err
 		}
-		if seen[user] = struct{}{}; len(seen) <= i {
+		if seen[user] {
 			return errors.New("user_ids must not name a user twice")
 		}
+		seen[user] = true
 	}
 	return nil
 }

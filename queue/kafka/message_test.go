@@ -39,7 +39,7 @@ func TestTheFormatIsPinnedAndDocumented(t *testing.T) {
 
 func TestEveryFieldOfAnEntryTravels(t *testing.T) {
 	e := entry(3, issuance.MaxBatch)
-	e.ExpiresAt, e.Excerpt, e.Fence = e.IssuedAt+1, true, 4
+	e.ExpiresAt = e.IssuedAt + 1
 	decoded, err := Decode(deployment, Encode(deployment, e))
 	require.NoError(t, err)
 	assert.Equal(t, e, decoded)
@@ -78,7 +78,6 @@ var poison = map[string]string{
 	with(`"coupon_uid":"9b1e44c07a5d3f28\n"`):                                 "coupon_uid",
 	with(`"coupon_uid":"9b1e44c07a5d3f2g"`):                                   "coupon_uid",
 	with(`"epoch":-1`):                                                        "epoch",
-	with(`"fence":-1`):                                                        "fence",
 	with(`"first_serial":0`):                                                  "first_serial",
 	with(`"first_serial":9007199254740991`):                                   "first_serial",
 	with(`"first_serial":9223372036854775807`):                                "first_serial",

@@ -34,11 +34,15 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			// The gate decides first, and a full queue then turns its winners away.
 			name: "without slots", file: "issuance/decide.go", fault: "mysql-cut-off", broken: RefusalIsFree,
 			patches: []patch{
-				{"call.Slots = s.slots.reserve(len(call.Users))", "call.Slots = len(call.Users)"},
-				{"s.slots.release(call.Slots - verdict.won())", `if got := s.slots.reserve(verdict.won()); got < verdict.won() {
-					s.slots.release(got)
-					verdict = Verdict{Refusal: QueueFull}
-				}`},
+				{"call.Slots = s.queued.reserve(len(call.Users))", "call.Slots = len(call.Users)"},
+				{"mustWait := ", `call.Slots = 0
+				if verdict.Winners != nil {
+					call.Slots = s.queued.reserve(verdict.Winners.Size())
+					if call.Slots < verdict.Winners.Size() {
+						verdict = Verdict{Outcomes: fill(verdict.Outcomes, QueueFull)}
+					}
+				}
+				mustWait := `},
 			},
 		},
 		{
@@ -46,7 +50,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			// after all, so one flush may not show the gap.
 			repeats: 3,
 			name:    "without step 3", file: "internal/recovery/recover.go", fault: "redis-flushed", broken: WinIsKept,
-			patches: []patch{{"m.cfg.Barrier.Await(ctx, raised.Revision)", "error(nil)"}},
+			patches: []patch{{"r.cfg.Barrier.Await(ctx, raised.Revision)", "error(nil)"}},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {

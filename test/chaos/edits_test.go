@@ -12,10 +12,14 @@ import (
 const leftAfterLowering = 200
 
 var (
-	// betweenHalves is after the gate has lowered its total, and before the store commits.
-	betweenHalves = []point{{sql: sqlRecordEdit}}
+	// beforeCommit is in an edit's transaction. A lowering holds the gate's lock by then.
+	beforeCommit = []point{{sql: sqlRecordEdit}}
 	// afterStore is after the store has committed an edit, and before the gate knows.
 	afterStore = []point{{sql: sqlRecordEdit}, {script: "apply"}}
+	// justLocked is before a lowering has written the ledger's tail, and beforeUnlock
+	// after it has committed.
+	justLocked   = []point{{script: "lock_for_change", carriedOut: true}}
+	beforeUnlock = []point{{script: "unlock"}}
 )
 
 // editFaults are the faults that strike an edit in progress.
@@ -29,10 +33,25 @@ var editFaults = []fault{
 		})
 	}},
 	{name: "flushed-while-lowering", on: everyTopology, last: true, play: func(d *drop) {
-		d.interrupt(betweenHalves, d.flusher(), d.lower)
+		d.interrupt(beforeCommit, d.flusher(), d.lower)
 	}},
 	{name: "editor-killed-while-lowering", on: everyTopology, last: true, play: func(d *drop) {
-		d.killEditor(betweenHalves, d.lower)
+		d.killEditor(beforeCommit, d.lower)
+	}},
+	{name: "flushed-once-locked", on: single, last: true, play: func(d *drop) {
+		d.interrupt(justLocked, d.flusher(), d.lower)
+	}},
+	{name: "editor-killed-once-locked", on: single, last: true, play: func(d *drop) {
+		d.killEditor(justLocked, d.lower)
+	}},
+	{name: "editor-killed-before-unlocking", on: single, last: true, play: func(d *drop) {
+		d.killEditor(beforeUnlock, d.lower)
+	}},
+	{name: "editor-paused-once-locked", on: single, last: true, play: func(d *drop) {
+		d.interrupt(justLocked, freezeOnTheSpot, d.lower)
+	}},
+	{name: "editor-paused-while-lowering", on: everyTopology, last: true, play: func(d *drop) {
+		d.interrupt(beforeCommit, freezeOnTheSpot, d.lower)
 	}},
 	{name: "editor-killed-while-raising", on: single, last: true, play: func(d *drop) {
 		d.killEditor(afterStore, func() { d.setTotal(d.victim, d.total()+d.stock) })
@@ -47,7 +66,7 @@ var editFaults = []fault{
 		d.reconnect(d.victim)
 	}},
 	{name: "flushed-while-archiving", on: everyTopology, last: true, play: func(d *drop) {
-		d.interrupt(betweenHalves, d.flusher(), d.tryArchive)
+		d.interrupt(beforeCommit, d.flusher(), d.tryArchive)
 		d.archive()
 	}},
 	{name: "editor-killed-while-archiving", on: single, last: true, play: func(d *drop) {

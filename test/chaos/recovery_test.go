@@ -3,10 +3,9 @@ package chaos
 import "github.com/stretchr/testify/assert"
 
 var (
-	gateClosed  = point{script: "lock", carriedOut: true}
+	gateLocked  = point{script: "lock", carriedOut: true}
 	epochRaised = point{sql: sqlSaveCoupon, carriedOut: true}
-	// The first call of the script empties the duplicate set, and the second fills it.
-	reloading = []point{gateClosed, {script: "load", carriedOut: true}, {script: "load"}}
+	reloading   = []point{gateLocked, {script: "clear", carriedOut: true}, {script: "load"}}
 )
 
 // recoverySteps are the places at which a recovering instance can be caught.
@@ -16,13 +15,13 @@ var recoverySteps = []struct {
 	// needsLedger has the recovery set off by something milder than a flush.
 	needsLedger bool
 }{
-	{name: "1-closing", points: []point{gateClosed}},
-	{name: "2-raising-epoch", points: []point{gateClosed, epochRaised}},
-	{name: "3-waiting", points: []point{gateClosed, epochRaised, {sql: sqlCommit, carriedOut: true}, {sql: sqlReadPeers}}},
-	{name: "4-writing-ledger", points: []point{gateClosed, {script: "ledger", carriedOut: true}}, needsLedger: true},
-	{name: "5-sealing", points: []point{gateClosed, {sql: sqlReadLastWin, carriedOut: true}}},
+	{name: "1-locking", points: []point{gateLocked}},
+	{name: "2-raising-epoch", points: []point{gateLocked, epochRaised}},
+	{name: "3-waiting", points: []point{gateLocked, epochRaised, {sql: sqlCommit, carriedOut: true}, {sql: sqlReadPeers}}},
+	{name: "4-writing-ledger", points: []point{gateLocked, {script: "ledger", carriedOut: true}}, needsLedger: true},
+	{name: "5-sealing", points: []point{gateLocked, {sql: sqlReadLastWin, carriedOut: true}}},
 	{name: "5-reloading", points: reloading},
-	{name: "5-opening", points: []point{gateClosed, {script: "open"}}},
+	{name: "5-opening", points: []point{gateLocked, {script: "open"}}},
 }
 
 // recoveryFaults are those that strike a recovery in progress.

@@ -1,14 +1,13 @@
 package chaos
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
+	"coupond/internal/gate"
 	"coupond/test/testbed"
 )
 
@@ -99,13 +98,7 @@ func (d *drop) awaitFired(trap *testbed.Trap) {
 // loadScript returns the SHA1 of one of the gate's scripts. Loading it makes sure
 // that the next call by that name runs it.
 func (d *drop) loadScript(name string) string {
-	var source []byte
-	for _, file := range []string{"prelude", name} {
-		part, err := os.ReadFile(filepath.Join(moduleRoot, "lua", file+".lua"))
-		d.must(err)
-		source = append(source, part...)
-	}
-	sha, err := d.primary().Client().ScriptLoad(d.ctx(), string(source)).Result()
+	sha, err := d.primary().Client().ScriptLoad(d.ctx(), gate.Source(name)).Result()
 	d.must(err)
 	return sha
 }

@@ -50,7 +50,8 @@ func start(t testing.TB, cfg auth.Config) *rig {
 	r.Authenticator, err = auth.New(t.Context(), cfg, slog.New(slog.NewJSONHandler(r, nil)))
 	require.NoError(t, err)
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(t, r.Run(t.Context())) })
+	ctx := t.Context()
+	running.Go(func() { assert.NoError(t, r.Run(ctx)) })
 	t.Cleanup(running.Wait)
 	return r
 }

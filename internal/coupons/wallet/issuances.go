@@ -10,31 +10,31 @@ import (
 	"coupond/issuance"
 )
 
-// horizon returns the gate as it is now. Lists stop at its serial: beyond it rows
-// may still be missing, and a cursor that passed them would never come back.
-func (s *Service) horizon(ctx context.Context, c *issuance.Coupon) (gate.Info, error) {
+// listEnd describes the gate at the start of a list, which goes no further than its
+// serial. Later rows may be stored out of order, and a cursor would skip the gaps.
+func (s *Service) listEnd(ctx context.Context, c *issuance.Coupon) (gate.Info, error) {
 	if c.Freed {
 		return gate.Info{Serial: math.MaxInt64}, nil
 	}
-	return s.inspect(ctx, c)
+	return s.Reconciler.InspectOpen(ctx, c)
 }
 
-// flush has the store catch up with a gate, as far as a serial.
-func (s *Service) flush(ctx context.Context, c *issuance.Coupon, info gate.Info, through int64) error {
+// catchUp makes sure that the store has a row for every serial up to through.
+func (s *Service) catchUp(ctx context.Context, c *issuance.Coupon, info gate.Info, through int64) error {
 	if info.OldestSerial == 0 || info.OldestSerial > through {
 		return nil
 	}
-	if _, err := s.Sweeper.Flush(ctx, c, through); err != nil {
-		return issuance.NotChanged(err)
+	if _, err := s.Writer.WriteLedger(ctx, c, through); err != nil {
+		return err
 	}
-	// A ledger that Redis lost meanwhile would also have looked flushed.
-	_, err := s.inspect(ctx, c)
+	// A ledger that Redis lost meanwhile would have looked empty.
+	_, err := s.Reconciler.InspectOpen(ctx, c)
 	return err
 }
 
 // Issuances returns a page of a coupon's issuances by serial, pending ones included.
 func (s *Service) Issuances(ctx context.Context, c *issuance.Coupon, at issuance.Cursor) (page issuance.Page[issuance.Holding], _ error) {
-	info, err := s.horizon(ctx, c)
+	info, err := s.listEnd(ctx, c)
 	if err != nil {
 		return page, err
 	}
@@ -43,14 +43,15 @@ func (s *Service) Issuances(ctx context.Context, c *issuance.Coupon, at issuance
 	if info.OldestSerial > 0 && at.After < through {
 		through = min(through, max(at.After, info.OldestSerial)+int64(at.Limit))
 	}
-	if err := s.flush(ctx, c, info, through); err != nil {
+	if err := s.catchUp(ctx, c, info, through); err != nil {
 		return page, err
 	}
 	if page, err = s.Store.Holdings(ctx, c.ID, at); err != nil {
 		return page, err
 	}
-	shown := present(page.Items, through)
-	switch cutShort := len(shown) < len(page.Items); {
+	shown := upTo(page.Items, through)
+	cutShort := len(shown) < len(page.Items)
+	switch {
 	case through < info.Serial && (cutShort || page.Next == 0):
 		page.Next = through // the rest is still in the ledger
 	case cutShort:
@@ -62,9 +63,9 @@ func (s *Service) Issuances(ctx context.Context, c *issuance.Coupon, at issuance
 
 // Export emits, in chunks, every issuance that a coupon had at the call.
 func (s *Service) Export(ctx context.Context, c *issuance.Coupon, emit func([]issuance.Holding) error) error {
-	info, err := s.horizon(ctx, c)
+	info, err := s.listEnd(ctx, c)
 	if err == nil {
-		err = s.flush(ctx, c, info, info.Serial)
+		err = s.catchUp(ctx, c, info, info.Serial)
 	}
 	if err != nil {
 		return err
@@ -73,7 +74,7 @@ func (s *Service) Export(ctx context.Context, c *issuance.Coupon, emit func([]is
 		if err != nil {
 			return err
 		}
-		shown := present(chunk, info.Serial)
+		shown := upTo(chunk, info.Serial)
 		if err := emit(shown); err != nil || len(shown) < len(chunk) {
 			return err
 		}
@@ -81,8 +82,8 @@ func (s *Service) Export(ctx context.Context, c *issuance.Coupon, emit func([]is
 	return nil
 }
 
-// present returns the rows up to a serial, as they read now.
-func present(rows []issuance.Holding, through int64) []issuance.Holding {
+// upTo returns the rows up to a serial, with their status as of now.
+func upTo(rows []issuance.Holding, through int64) []issuance.Holding {
 	if end := slices.IndexFunc(rows, func(h issuance.Holding) bool { return h.Serial > through }); end >= 0 {
 		rows = rows[:end]
 	}

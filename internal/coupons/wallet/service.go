@@ -19,29 +19,10 @@ type Service struct {
 	Store      *store.Store
 	Member     *cluster.Member
 	Reconciler *recovery.Reconciler
-	Writer     issuance.Writer
-	Sweeper    *writer.Sweeper
+	Writer     *writer.Writer
 }
 
 // History returns a page of a coupon's events: one user's, or all for "".
 func (s *Service) History(ctx context.Context, c *issuance.Coupon, user string, at issuance.Cursor) (issuance.Page[issuance.Event], error) {
 	return s.Store.History(ctx, c.ID, user, at)
-}
-
-// closed raises the alarm for a gate that was found closed, and refuses.
-func (s *Service) closed(c *issuance.Coupon) error {
-	s.Reconciler.Enqueue(c.ID)
-	return gate.ErrClosed
-}
-
-// inspect describes a gate, which must be open.
-func (s *Service) inspect(ctx context.Context, c *issuance.Coupon) (gate.Info, error) {
-	info, err := s.Gate.Inspect(ctx, c)
-	if err != nil {
-		return info, issuance.NotChanged(err)
-	}
-	if !info.Open {
-		return info, s.closed(c)
-	}
-	return info, nil
 }

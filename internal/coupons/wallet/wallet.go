@@ -8,41 +8,44 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"coupond/internal/gate"
 	"coupond/internal/store"
 	"coupond/issuance"
-	"coupond/writer"
 )
 
 // walletFanOut is how many gates one wallet asks at once.
 const walletFanOut = 64
 
-// pull makes sure that the store has a user's issuance, if the gate has one. That
+// ensureRow makes sure that the store has a user's issuance, if the gate has one. That
 // is how everything here works straight after a win, on any instance and queue.
-func (s *Service) pull(ctx context.Context, c *issuance.Coupon, user string) error {
+func (s *Service) ensureRow(ctx context.Context, c *issuance.Coupon, user string) error {
 	if c.Freed {
 		return nil
 	}
 	// A claim without a slot can only find what the user already holds.
 	verdict, err := s.Gate.Decide(ctx, issuance.Call{Coupon: c, Users: []string{user}})
-	switch {
-	case err != nil:
+	if err != nil {
 		return issuance.NotChanged(err)
-	case verdict.Refusal == issuance.Recovering:
-		return s.closed(c)
-	case !verdict.ShowsPending():
+	}
+	outcome := verdict.Outcomes[0]
+	if outcome.Code == issuance.Recovering {
+		s.Reconciler.Enqueue(c.ID)
+		return gate.ErrClosed
+	}
+	if !outcome.Pending {
 		return nil
 	}
-	_, err = writer.WritePage(ctx, s.Writer, []*issuance.Entry{issuance.Excerpt(c, verdict.Epoch, verdict.Held[0].Issuance)})
-	return err
+	return s.Writer.WriteHolders(ctx, c, verdict.Epoch, []issuance.Issuance{outcome.Issuance})
 }
 
-// withRow acts on a user's row, and pulls the row in first if it is not there yet.
+// withRow acts on a user's row, and first writes the row if the win is still pending.
 func (s *Service) withRow(ctx context.Context, c *issuance.Coupon, user string, act func() (issuance.Holding, error)) (issuance.Holding, error) {
 	h, err := act()
 	if errors.Is(err, store.ErrNotIssued) {
-		if err = s.pull(ctx, c, user); err == nil {
-			h, err = act()
+		if err := s.ensureRow(ctx, c, user); err != nil {
+			return issuance.Holding{}, err
 		}
+		h, err = act()
 	}
 	return h.AsOf(issuance.At(time.Now())), err
 }
@@ -74,14 +77,14 @@ func (s *Service) Wallet(ctx context.Context, user string, withBackend bool, at 
 	if err != nil {
 		return page, err
 	}
-	var pulls errgroup.Group
-	pulls.SetLimit(walletFanOut)
+	var writes errgroup.Group
+	writes.SetLimit(walletFanOut)
 	for _, id := range backlogged {
 		if c := s.Member.Get(id); c != nil && id > at.After {
-			pulls.Go(func() error { return s.pull(ctx, c, user) })
+			writes.Go(func() error { return s.ensureRow(ctx, c, user) })
 		}
 	}
-	if err := pulls.Wait(); err != nil {
+	if err := writes.Wait(); err != nil {
 		return page, err
 	}
 	rows, err := s.Store.Wallet(ctx, user, withBackend, at)

@@ -1,13 +1,12 @@
+// Package redisconn connects to Redis: a single server, Sentinel, Cluster, or one
+// embedded in this process. It also knows how firmly that Redis holds a write.
 package redisconn
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -16,12 +15,12 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"coupond/issuance"
 )
 
 const (
 	dialTimeout = time.Second
-	// ioTimeout ends a wait on a silent Redis in time to answer the claims behind it.
-	ioTimeout = 2 * time.Second
 	// sentinelTimeout lets a dial give up on a silent Sentinel and still ask the
 	// others; go-redis stays with one whose silence uses up the dial's whole time.
 	sentinelTimeout = 300 * time.Millisecond
@@ -46,7 +45,9 @@ const (
 type Client struct {
 	Topology Topology
 	// Addr names the servers, and holds no secret.
-	Addr     string
+	Addr string
+	// Commands is for what needs neither an identity nor durability. The rest goes
+	// through a [Conn].
 	Commands redis.UniversalClient
 	mini     *miniredis.Miniredis
 }
@@ -64,9 +65,10 @@ func Connect(rawURL string, roots *x509.CertPool) (*Client, error) {
 		return nil, err
 	}
 	r := &Client{Topology: topology, Addr: strings.Join(options.Addrs, ",")}
-	if Harden(options); topology == Sentinel {
+	harden(options)
+	if topology == Sentinel {
 		options.ReadTimeout = sentinelTimeout
-		r.Commands = redis.NewFailoverClient(options.Failover()).WithTimeout(ioTimeout)
+		r.Commands = redis.NewFailoverClient(options.Failover()).WithTimeout(issuance.RedisTimeout)
 	} else {
 		r.Commands = redis.NewUniversalClient(options)
 	}
@@ -80,87 +82,18 @@ func Embed() *Client {
 		Addrs:  []string{string(Embedded)},
 		Dialer: func(context.Context, string, string) (net.Conn, error) { return mini.Dial() },
 	}
-	return &Client{Topology: Embedded, Addr: string(Embedded), Commands: redis.NewUniversalClient(Harden(options)), mini: mini}
+	return &Client{Topology: Embedded, Addr: string(Embedded), Commands: redis.NewUniversalClient(harden(options)), mini: mini}
 }
 
-// Harden turns go-redis's retries off: a script sent twice would hide that its
+// harden turns go-redis's retries off: a script sent twice would hide that its
 // first run may have won.
-func Harden(o *redis.UniversalOptions) *redis.UniversalOptions {
-	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = -1, 1, true
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
+func harden(o *redis.UniversalOptions) *redis.UniversalOptions {
+	o.MaxRetries, o.DialerRetries = -1, 1
+	o.ContextTimeoutEnabled = true
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, issuance.RedisTimeout, issuance.RedisTimeout
 	o.Protocol, o.DisableIdentity = 2, true
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return o
-}
-
-var errScheme = errors.New("must start with redis://, redis+sentinel:// or redis+cluster://, or their rediss forms")
-
-func parseURL(rawURL string, roots *x509.CertPool) (Topology, *redis.UniversalOptions, error) {
-	// A list of hosts is more than net/url reads, so it is taken out first.
-	scheme, rest, hasScheme := strings.Cut(rawURL, "://")
-	if !hasScheme {
-		return "", nil, errScheme
-	}
-	end := strings.IndexAny(rest+"/", "/?#")
-	start := strings.LastIndex(rest[:end], "@") + 1
-	u, err := url.Parse(scheme + "://" + rest[:start] + "hosts" + rest[end:])
-	if err != nil || strings.Contains(u.EscapedPath()+u.EscapedFragment(), "@") || u.Fragment != "" {
-		return "", nil, errors.New("is not a URL; percent-encode any of /?#@% in its password")
-	}
-
-	o := &redis.UniversalOptions{Username: u.User.Username()}
-	o.Password, _ = u.User.Password()
-	transport, kind, _ := strings.Cut(u.Scheme, "+")
-	topology, port, path, query := Single, "6379", strings.Trim(u.Path, "/"), u.Query()
-	switch {
-	case transport != "redis" && transport != "rediss", kind != "" && kind != string(Sentinel) && kind != string(Cluster):
-		return "", nil, errScheme
-	case kind == string(Sentinel):
-		topology, port = Sentinel, "26379"
-		if o.MasterName, path, _ = strings.Cut(path, "/"); o.MasterName == "" {
-			return "", nil, errors.New("must name the master, as in redis+sentinel://host1:26379,host2:26379/mymaster")
-		}
-		o.SentinelUsername, o.SentinelPassword = query.Get("sentinel_username"), query.Get("sentinel_password")
-		query.Del("sentinel_username")
-		query.Del("sentinel_password")
-	case kind == string(Cluster):
-		topology, o.IsClusterMode = Cluster, true
-	}
-	if len(query) > 0 {
-		return "", nil, errors.New("takes no query but sentinel_username and sentinel_password, with redis+sentinel://")
-	}
-	if path != "" {
-		if o.DB, err = strconv.Atoi(path); err != nil || o.DB < 0 || o.DB > 0 && topology == Cluster {
-			return "", nil, errors.New("must end in a database number, or none; a cluster has only 0")
-		}
-	}
-	if o.Addrs, err = parseHosts(rest[start:end], port); err != nil {
-		return "", nil, err
-	}
-	if topology == Single && len(o.Addrs) > 1 {
-		return "", nil, errors.New("has several hosts, so it must start with redis+sentinel:// or redis+cluster://")
-	}
-	if transport == "rediss" {
-		o.TLSConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-	} else if roots != nil {
-		return "", nil, errors.New("must start with rediss to use a CA")
-	}
-	return topology, o, nil
-}
-
-func parseHosts(list, defaultPort string) (addrs []string, _ error) {
-	for host := range strings.SplitSeq(list, ",") {
-		u, err := url.Parse("//" + host)
-		if err != nil || u.Hostname() == "" {
-			return nil, errors.New("must name each server as host or host:port")
-		}
-		port := u.Port()
-		if port == "" {
-			port = defaultPort
-		}
-		addrs = append(addrs, net.JoinHostPort(u.Hostname(), port))
-	}
-	return addrs, nil
 }
 
 // Primary returns the client of the server that holds a key.
@@ -179,13 +112,14 @@ func (r *Client) Primary(ctx context.Context, key string) (*redis.Client, error)
 func (r *Client) eachPrimary(ctx context.Context, visit func(context.Context, *redis.Client) error) error {
 	samples := 1
 	if r.Topology == Cluster {
-		samples = 1024
+		samples = 1024 // enough to fall on every shard
 	}
 	visited := map[*redis.Client]bool{}
 	for sample := range samples {
 		client, err := r.Primary(ctx, strconv.Itoa(sample))
 		if err == nil && !visited[client] {
-			visited[client], err = true, visit(ctx, client)
+			visited[client] = true
+			err = visit(ctx, client)
 		}
 		if err != nil {
 			r.Rediscover(ctx)

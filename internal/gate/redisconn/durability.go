@@ -11,8 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/redis/go-redis/v9"
+
+	"coupond/internal/pace"
 )
 
 // Durability says what an answer that shows an issuance waits for.
@@ -53,15 +54,15 @@ func (r *Client) Check(ctx context.Context, level Durability, minReplicas int) e
 		}
 		return nil
 	}
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := r.eachPrimary(ctx, func(ctx context.Context, c *redis.Client) error {
+	began := time.Now()
+	isWarmingUp := func(err error) bool {
+		return time.Since(began) < warmUp && (errors.Is(err, errFewReplicas) || redis.HasErrorPrefix(err, "LOADING"))
+	}
+	_, err := pace.Retry(ctx, func() (struct{}, error) {
+		return struct{}{}, r.eachPrimary(ctx, func(ctx context.Context, c *redis.Client) error {
 			return r.checkServer(ctx, c, level, minReplicas)
 		})
-		if !errors.Is(err, errFewReplicas) && !redis.HasErrorPrefix(err, "LOADING") {
-			err = backoff.Permanent(err)
-		}
-		return struct{}{}, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(warmUp))
+	}, isWarmingUp)
 	if err != nil {
 		return fmt.Errorf("redis at %s: %w%s", r.Addr, err, hint(err))
 	}
@@ -89,22 +90,22 @@ func (r *Client) checkServer(ctx context.Context, c *redis.Client, level Durabil
 	if err != nil {
 		return err
 	}
-	if policy := InfoField(info, "maxmemory_policy"); strings.HasPrefix(policy, "allkeys") {
+	if policy := infoField(info, "maxmemory_policy"); strings.HasPrefix(policy, "allkeys") {
 		return fmt.Errorf("maxmemory-policy %s may evict the gate; run: CONFIG SET maxmemory-policy noeviction", policy)
 	}
-	if InfoField(info, "cluster_enabled") == "1" && r.Topology != Cluster {
+	if infoField(info, "cluster_enabled") == "1" && r.Topology != Cluster {
 		return errors.New("this is a cluster, so --redis must start with redis+cluster://")
 	}
-	if role := InfoField(info, "role"); role != "master" {
+	if role := infoField(info, "role"); role != "master" {
 		return errors.New("this is not a primary; give --redis the primary, or use redis+sentinel://")
 	}
 	switch level {
 	case AOF:
-		return CheckFsync(ctx, c)
+		return checkFsync(ctx, c)
 	case Replica:
 		// Under Sentinel or Cluster a missing replica is what a failover leaves, and
 		// an instance must be able to start then. Its answers wait for the store.
-		if online := OnlineReplicas(info); online < minReplicas && r.Topology == Single {
+		if online := onlineReplicas(info); online < minReplicas && r.Topology == Single {
 			return fmt.Errorf("%w: %d online, and --durability=replica needs --min-replicas=%d; add one, or pass --durability=commit",
 				errFewReplicas, online, minReplicas)
 		}
@@ -113,8 +114,8 @@ func (r *Client) checkServer(ctx context.Context, c *redis.Client, level Durabil
 	return nil
 }
 
-// CheckFsync makes sure that a server syncs each write before it replies.
-func CheckFsync(ctx context.Context, c redis.Cmdable) error {
+// checkFsync makes sure that a server syncs each write before it replies.
+func checkFsync(ctx context.Context, c redis.Cmdable) error {
 	var fixes []string
 	for _, want := range [][2]string{{"appendonly", "yes"}, {"appendfsync", "always"}, {"no-appendfsync-on-rewrite", "no"}} {
 		got, err := c.ConfigGet(ctx, want[0]).Result()
@@ -132,10 +133,10 @@ func CheckFsync(ctx context.Context, c redis.Cmdable) error {
 	return nil
 }
 
-func OnlineReplicas(info string) int { return strings.Count(info, "state=online") }
+func onlineReplicas(info string) int { return strings.Count(info, "state=online") }
 
-// InfoField returns one value from the text of INFO.
-func InfoField(info, name string) string {
+// infoField returns one value from the text of INFO.
+func infoField(info, name string) string {
 	_, rest, _ := strings.Cut(info, "\n"+name+":")
 	value, _, _ := strings.Cut(rest, "\r")
 	return value

@@ -7,7 +7,7 @@
 // because:
 //
 //   - No gate sells again before every instance has seen the edit or recovery, or
-//     knows its view to be stale; either ends the use of the filter.
+//     knows its cache to be stale; either ends the use of the filter.
 //   - The filter is used only for a moment after the gate last said SOLD_OUT at the
 //     same epoch and serial, so a closed gate or the end of the window is noticed.
 package soldout
@@ -33,24 +33,20 @@ const (
 	// coupons stay with the gate.
 	maxHolders  = 5_000_000
 	forgetAfter = time.Minute
-	tendEvery   = 20 * time.Millisecond
 )
 
 // Config is what a [Cache] is made of.
 type Config struct {
-	Gate    issuance.Gate
 	Holders func(context.Context, *issuance.Coupon) iter.Seq2[[]issuance.Issuance, error]
-	// Fresh returns a coupon, or nil if this instance's view may be out of date.
+	// Fresh returns a coupon, or nil if this instance's cache may be out of date.
 	Fresh func(couponID int64, now time.Time) *issuance.Coupon
 	// Refused is told, soon afterwards, how many claims were refused from memory.
 	Refused func(couponID, claims int64)
 }
 
-// Cache knows the coupons that are sold out. It implements [issuance.Gate], in
-// order to learn from the verdicts that pass through it.
+// Cache implements [issuance.SoldOutCache].
 type Cache struct {
-	cfg  Config
-	wake chan struct{}
+	cfg Config
 
 	mu       sync.RWMutex
 	sellOuts map[int64]*sellOut
@@ -71,10 +67,10 @@ type sellOut struct {
 
 // New returns a cache, whose Run the caller starts.
 func New(cfg Config) *Cache {
-	return &Cache{cfg: cfg, wake: make(chan struct{}, 1), sellOuts: map[int64]*sellOut{}}
+	return &Cache{cfg: cfg, sellOuts: map[int64]*sellOut{}}
 }
 
-// Refuses reports whether the gate would answer this claim with SOLD_OUT.
+// Refuses implements [issuance.SoldOutCache].
 func (c *Cache) Refuses(couponID int64, user string) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -89,17 +85,21 @@ func (c *Cache) Refuses(couponID int64, user string) bool {
 	return true
 }
 
-// Decide implements [issuance.Gate].
-func (c *Cache) Decide(ctx context.Context, call issuance.Call) (issuance.Verdict, error) {
-	sent := time.Now()
-	v, err := c.cfg.Gate.Decide(ctx, call)
-	if refused := len(call.Users) - len(v.Held); err == nil && v.Refusal == issuance.SoldOut && v.Winners == nil && refused > 0 && !v.NeedsRepair {
-		c.learn(call.Coupon, &v, refused, sent)
+// Learn implements [issuance.SoldOutCache].
+func (c *Cache) Learn(coupon *issuance.Coupon, v issuance.Verdict, sent time.Time) {
+	if v.Winners != nil || v.NeedsRepair {
+		return
 	}
-	return v, err
-}
+	var refused int64
+	for _, outcome := range v.Outcomes {
+		if outcome.Code == issuance.SoldOut {
+			refused++
+		}
+	}
+	if refused == 0 {
+		return
+	}
 
-func (c *Cache) learn(coupon *issuance.Coupon, v *issuance.Verdict, refused int, sent time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.sellOuts[coupon.ID]
@@ -108,18 +108,21 @@ func (c *Cache) learn(coupon *issuance.Coupon, v *issuance.Verdict, refused int,
 		s = &sellOut{coupon: coupon, epoch: v.Epoch, serial: v.Serial}
 		c.sellOuts[coupon.ID] = s
 	}
-	s.refusedByGate, s.lastCall = s.refusedByGate+int64(refused), sent
+	s.refusedByGate += refused
+	s.lastCall = sent
 
 	// Only a call that was sent after the holders were read proves that they did not
 	// change meanwhile.
-	later := issuance.CouponView{Coupon: coupon, Issued: coupon.Total, Now: issuance.At(v.Now.Time().Add(trustFor + time.Millisecond))}
-	if s.holders != nil && sent.After(s.builtAt) && later.State() == issuance.StateSoldOut {
+	if s.holders != nil && sent.After(s.builtAt) && !endsSoon(coupon, v.Now) {
 		s.trustedUntil = sent.Add(trustFor)
 	}
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+}
+
+// endsSoon reports whether the right answer may turn from SOLD_OUT to ENDED while
+// the gate's word is still trusted.
+func endsSoon(coupon *issuance.Coupon, now issuance.Instant) bool {
+	then := issuance.At(now.Time().Add(trustFor + time.Millisecond))
+	return coupon.EndsAt.Reached(then) || coupon.ValidUntil.Reached(then)
 }
 
 func (c *Cache) report(s *sellOut) {
@@ -130,27 +133,23 @@ func (c *Cache) report(s *sellOut) {
 
 // Run builds and forgets filters until ctx ends.
 func (c *Cache) Run(ctx context.Context) error {
-	for pace.Sleep(ctx, tendEvery) == nil {
+	pace.Every(ctx, trustFor/4, func(ctx context.Context) {
 		if s := c.tend(); s != nil {
 			c.build(ctx, s)
-			continue
 		}
-		select {
-		case <-c.wake:
-		case <-time.After(2 * trustFor):
-		case <-ctx.Done():
-		}
-	}
+	})
 	return nil
 }
 
-// tend reports and forgets, and returns a sell-out that has earned a filter, if any.
-func (c *Cache) tend() (earned *sellOut) {
+// tend reports the refusals and forgets the coupons that have gone quiet. It returns
+// a sell-out that has had enough refusals to be worth a filter, if there is one.
+func (c *Cache) tend() *sellOut {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	room := int64(maxHolders)
 	for id, s := range c.sellOuts {
-		if c.report(s); time.Since(s.lastCall) > forgetAfter {
+		c.report(s)
+		if time.Since(s.lastCall) > forgetAfter {
 			delete(c.sellOuts, id)
 		} else if s.holders != nil {
 			room -= s.coupon.Total
@@ -158,7 +157,7 @@ func (c *Cache) tend() (earned *sellOut) {
 	}
 	for _, s := range c.sellOuts {
 		if s.holders == nil && s.refusedByGate >= max(minRefusals, s.coupon.Total/4) && s.coupon.Total <= room {
-			s.refusedByGate = 0 // after a failure, it must earn another try
+			s.refusedByGate = 0 // if building fails, the next try waits for as many again
 			return s
 		}
 	}

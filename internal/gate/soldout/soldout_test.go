@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,18 +26,17 @@ type rig struct {
 	reported int64
 }
 
-func (r *rig) Decide(context.Context, issuance.Call) (issuance.Verdict, error) {
-	r.verdict.Now = issuance.At(time.Now())
-	return r.verdict, nil
+func crowd(code issuance.Code) []issuance.Outcome {
+	return slices.Repeat([]issuance.Outcome{{Code: code}}, issuance.MaxBatch)
 }
 
 func newRig() *rig {
 	r := &rig{
 		coupon:  &issuance.Coupon{ID: 1, Terms: issuance.Terms{Total: total}},
-		verdict: issuance.Verdict{Refusal: issuance.SoldOut, Epoch: 1, Serial: total}, holders: total,
+		verdict: issuance.Verdict{Outcomes: crowd(issuance.SoldOut), Epoch: 1, Serial: total}, holders: total,
 	}
 	r.Cache = New(Config{
-		Gate: r, Fresh: func(int64, time.Time) *issuance.Coupon { return r.coupon },
+		Fresh:   func(int64, time.Time) *issuance.Coupon { return r.coupon },
 		Refused: func(_, claims int64) { r.reported += claims },
 		Holders: func(context.Context, *issuance.Coupon) iter.Seq2[[]issuance.Issuance, error] {
 			return func(yield func([]issuance.Issuance, error) bool) {
@@ -50,19 +50,19 @@ func newRig() *rig {
 }
 
 // call sends a crowd to the gate, a moment later.
-func (r *rig) call(t *testing.T) {
+func (r *rig) call() {
 	time.Sleep(time.Millisecond)
-	_, err := r.Cache.Decide(t.Context(), issuance.Call{Coupon: r.coupon, Users: make([]string, issuance.MaxBatch)})
-	require.NoError(t, err)
+	r.verdict.Now = issuance.At(time.Now())
+	r.Learn(r.coupon, r.verdict, time.Now())
 }
 
 func (r *rig) warm(t *testing.T) {
-	r.call(t)
+	r.call()
 	if s := r.tend(); s != nil {
 		r.build(t.Context(), s)
 	}
 	require.Zero(t, r.refuses(), "no call has come since the holders were read")
-	r.call(t)
+	r.call()
 }
 
 // refuses returns how many of a thousand strangers are refused from memory.
@@ -92,18 +92,18 @@ func TestStrangersAreRefusedFromMemoryAndHoldersNever(t *testing.T) {
 }
 
 func TestMemoryIsNotTrusted(t *testing.T) {
-	for name, change := range map[string]func(*testing.T, *rig){
-		"long after the gate's last word": func(*testing.T, *rig) { time.Sleep(trustFor) },
-		"with a stale view":               func(_ *testing.T, r *rig) { r.coupon = nil },
-		"once the coupon has changed":     func(_ *testing.T, r *rig) { r.coupon = new(*r.coupon) },
-		"at another serial":               func(t *testing.T, r *rig) { r.verdict.Serial++; r.call(t) },
-		"in another epoch":                func(t *testing.T, r *rig) { r.verdict.Epoch++; r.call(t) },
+	for name, change := range map[string]func(*rig){
+		"long after the gate's last word": func(*rig) { time.Sleep(trustFor) },
+		"with a stale view":               func(r *rig) { r.coupon = nil },
+		"once the coupon has changed":     func(r *rig) { r.coupon = new(*r.coupon) },
+		"at another serial":               func(r *rig) { r.verdict.Serial++; r.call() },
+		"in another epoch":                func(r *rig) { r.verdict.Epoch++; r.call() },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig()
 			r.warm(t)
 			require.Positive(t, r.refuses())
-			change(t, r)
+			change(r)
 			assert.Zero(t, r.refuses(), name)
 		})
 	}
@@ -113,7 +113,7 @@ func TestNothingIsRemembered(t *testing.T) {
 	for name, arrange := range map[string]func(*rig){
 		"while an edit is half applied": func(r *rig) { r.verdict.NeedsRepair = true },
 		"while there are winners":       func(r *rig) { r.verdict.Winners = &issuance.Entry{} },
-		"of a full queue":               func(r *rig) { r.verdict.Refusal = issuance.QueueFull },
+		"of a full queue":               func(r *rig) { r.verdict.Outcomes = crowd(issuance.QueueFull) },
 		"from too few holders":          func(r *rig) { r.holders-- },
 		"just before the window ends":   func(r *rig) { r.coupon.EndsAt = issuance.At(time.Now().Add(trustFor)) },
 	} {

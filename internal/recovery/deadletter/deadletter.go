@@ -63,8 +63,7 @@ func Retry(ctx context.Context, s *store.Store, d store.DeadLetter) (obstacle st
 }
 
 func retry(ctx context.Context, s *store.Store, d store.DeadLetter) (obstacle string, err error) {
-	entry := issuance.Excerpt(&issuance.Coupon{ID: d.CouponID, UID: d.CouponUID}, d.Epoch, d.Issuance)
-	entry.Fence = 0
+	entry := issuance.EntryOf(d.Issuance, d.CouponUID, d.Epoch)
 	if d.Source != "" {
 		var undecodable error
 		if entry, undecodable = kafka.Decode(s.Deployment, d.Payload); undecodable != nil {

@@ -1,0 +1,107 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"coupond/internal/gate/redisconn"
+)
+
+// send queues a call for the server that holds its keys.
+func (g *Gate) send(ctx context.Context, call *scriptCall) {
+	server, err := g.cfg.Redis.Primary(ctx, call.keys[0])
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		call.err = fmt.Errorf("redis: %w", err)
+		close(call.done)
+		return
+	}
+	g.pipelines.Add(server, call)
+}
+
+// execPipeline sends a server the calls that are ready, of whichever coupons. They
+// share a round trip, an fsync and a wait for replicas. The batcher runs one
+// pipeline at a time for each server.
+func (g *Gate) execPipeline(server *redis.Client, calls []*scriptCall) {
+	// While a server is silent, calls that were given up must not cost another timeout.
+	calls = slices.DeleteFunc(calls, func(call *scriptCall) bool { return call.taken.Load() })
+	if len(calls) == 0 {
+		return
+	}
+	ctx := context.Background() // the connection's timeouts bound each step
+	conn := g.connTo(server)
+	identity, err := conn.Identity(ctx)
+
+	// Until now a caller could give up and know that nothing was sent.
+	calls = slices.DeleteFunc(calls, func(call *scriptCall) bool { return !call.taken.CompareAndSwap(false, true) })
+	for _, call := range calls {
+		call.args[0], call.err = identity, err
+	}
+	if err == nil {
+		err = evalAll(ctx, conn, calls)
+	}
+	durable := slices.ContainsFunc(calls, (*scriptCall).showsPending) && conn.AwaitDurable(ctx)
+	for _, call := range calls {
+		call.durable = durable
+		close(call.done)
+	}
+	if err != nil {
+		g.dropConn(ctx, server)
+	}
+}
+
+// evalAll runs the calls, gives each its result, and returns one of their errors.
+func evalAll(ctx context.Context, conn *redisconn.Conn, calls []*scriptCall) (failure error) {
+	cmds := make([]*redis.Cmd, len(calls))
+	pipe := conn.Pipeline()
+	for i, call := range calls {
+		cmds[i] = call.script.EvalSha(ctx, pipe, call.keys, call.args...)
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
+		// A script that the server did not know has not run, so it can be sent whole.
+		for i, call := range calls {
+			if isNoScript(cmds[i].Err()) {
+				cmds[i] = call.script.Eval(ctx, pipe, call.keys, call.args...)
+			}
+		}
+		_, _ = pipe.Exec(ctx) // each command carries its own error
+	}
+	for i, call := range calls {
+		call.err = call.readResult(cmds[i])
+		if call.err != nil {
+			failure = call.err
+		}
+	}
+	return failure
+}
+
+func isNoScript(err error) bool {
+	return errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT")
+}
+
+// connTo returns the one connection over which a server gets every script.
+func (g *Gate) connTo(server *redis.Client) *redisconn.Conn {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.conns[server] == nil {
+		g.conns[server] = g.cfg.Redis.NewConn(server, g.cfg.Durability, g.cfg.MinReplicas, g.cfg.Log)
+	}
+	return g.conns[server]
+}
+
+// dropConn closes a connection after an error, so that the next one goes to
+// wherever the primary is now.
+func (g *Gate) dropConn(ctx context.Context, server *redis.Client) {
+	g.mu.Lock()
+	conn := g.conns[server]
+	delete(g.conns, server)
+	g.mu.Unlock()
+	_ = conn.Close()
+	g.cfg.Redis.Rediscover(ctx)
+}

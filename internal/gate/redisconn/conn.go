@@ -1,0 +1,124 @@
+package redisconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"coupond/issuance"
+)
+
+const (
+	// identityLife is how long an identity that was read on a connection is used.
+	// The process behind a connection never changes, and it cannot be demoted,
+	// resynchronised and promoted again in so short a time. Reading it here and not
+	// in the scripts keeps INFO off the busy path, and suits servers that forbid it
+	// there.
+	identityLife = 20 * time.Millisecond
+	// replicaRest is how long answers skip the replicas after these were too slow.
+	replicaRest = time.Second
+	// fsyncRecheck is how often the server's fsync settings are read again.
+	fsyncRecheck = 5 * time.Second
+)
+
+// Conn is one connection to a primary, which knows what server it has reached and
+// how firmly that server holds its writes. One goroutine uses it at a time, and
+// nobody does after an error.
+type Conn struct {
+	*redis.Conn
+	topology    Topology
+	durability  Durability
+	minReplicas int
+	log         *slog.Logger
+
+	identity     string
+	identifiedAt time.Time
+	replicas     int
+	restUntil    time.Time
+	fsyncs       bool
+	fsyncCheckAt time.Time
+}
+
+// NewConn returns a connection to a server that [Client.Primary] has named. It
+// connects when it is first used.
+func (r *Client) NewConn(server *redis.Client, durability Durability, minReplicas int, log *slog.Logger) *Conn {
+	return &Conn{Conn: server.EphemeralConn(), topology: r.Topology, durability: durability, minReplicas: minReplicas, log: log}
+}
+
+// Identity names the Redis process and its history of writes. It changes with every
+// restart and failover, which is when writes can be lost.
+func (c *Conn) Identity(ctx context.Context) (string, error) {
+	if c.topology == Embedded {
+		return string(Embedded), nil
+	}
+	// Wall time, because the monotonic clock stops while a machine is suspended.
+	now := time.Now().Round(0)
+	if now.Sub(c.identifiedAt).Abs() < identityLife {
+		return c.identity, nil
+	}
+	if err := c.readInfo(ctx); err != nil {
+		return "", fmt.Errorf("redis: %w", err)
+	}
+	c.identifiedAt = now
+	if c.durability == AOF && now.Sub(c.fsyncCheckAt).Abs() > fsyncRecheck {
+		err := checkFsync(ctx, c.Conn)
+		if err != nil {
+			c.log.Warn("answers wait for the store until Redis syncs again", "error", err)
+		}
+		c.fsyncs, c.fsyncCheckAt = err == nil, now
+	}
+	return c.identity, nil
+}
+
+func (c *Conn) readInfo(ctx context.Context) error {
+	pipe := c.Pipeline()
+	server, replication := pipe.Info(ctx, "server"), pipe.Info(ctx, "replication")
+	if _, err := pipe.Exec(ctx); err != nil {
+		return err
+	}
+	if infoField(replication.Val(), "role") != "master" {
+		return errors.New("the server is a replica")
+	}
+	runID, replID := infoField(server.Val(), "run_id"), infoField(replication.Val(), "master_replid")
+	if runID == "" && replID == "" {
+		return errors.New("INFO shows neither run_id nor master_replid")
+	}
+	// Shortened, so that the gate's state stays in Redis's compact encoding.
+	c.identity = fmt.Sprintf("%.20s/%.20s", runID, replID)
+	c.replicas = onlineReplicas(replication.Val())
+	return nil
+}
+
+// AwaitDurable reports whether Redis holds this connection's writes, and all before
+// them, as firmly as the level of durability asks.
+func (c *Conn) AwaitDurable(ctx context.Context) bool {
+	switch c.durability {
+	case Memory:
+		return true
+	case AOF:
+		return c.fsyncs
+	case Replica:
+		if c.awaitReplicas(ctx) {
+			return true
+		}
+		c.log.Warn("answers wait for the store until Redis's replicas keep up", "online", c.replicas)
+	case Commit:
+	}
+	return false
+}
+
+func (c *Conn) awaitReplicas(ctx context.Context) bool {
+	if c.replicas < c.minReplicas || time.Now().Before(c.restUntil) {
+		return false
+	}
+	acks, err := c.Do(ctx, "wait", c.minReplicas, issuance.ReplicaWait.Milliseconds()).Int()
+	if err != nil || acks < c.minReplicas {
+		c.restUntil = time.Now().Add(replicaRest)
+		return false
+	}
+	return true
+}

@@ -1,0 +1,96 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"coupond/internal/gate"
+	"coupond/internal/store"
+	"coupond/issuance"
+)
+
+func (r *rig) lowerTo(total int64) Commit {
+	return func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+		terms := c.Terms
+		terms.Total = total
+		return r.Store.Edit(ctx, c.Coupon, terms, false)
+	}
+}
+
+func (r *rig) change(commit Commit) error {
+	_, err := r.reconciler.LockedChange(r.Context(), r.coupon(), commit)
+	return err
+}
+
+func (r *rig) winners(users ...string) []string {
+	if v := r.claim(users...); v.Winners != nil {
+		return v.Winners.Users
+	}
+	return nil
+}
+
+func TestAChangeSeesEveryWinAndNobodyWinsDuringIt(t *testing.T) {
+	r := newRig(t, 10)
+	r.claim("a", "b")
+	require.NoError(t, r.change(func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+		assert.Equal(t, int64(2), c.Issued)
+		assert.Empty(t, r.winners("meanwhile"))
+		return r.lowerTo(3)(ctx, c)
+	}))
+	assert.Equal(t, []string{"c"}, r.winners("c", "d"))
+	assert.Equal(t, int64(1), r.coupon().Epoch, "it takes no recovery")
+}
+
+func TestAChangeThatIsRefusedLeavesTheGateAsItWas(t *testing.T) {
+	r, refusal := newRig(t, 2), errors.New("refused")
+	assert.ErrorIs(t, r.change(func(context.Context, store.Coupon) (store.Coupon, error) { return store.Coupon{}, refusal }), refusal)
+	assert.Equal(t, []string{"a", "b"}, r.winners("a", "b", "c"))
+}
+
+func TestAChangeOfUnknownOutcomeKeepsTheGateClosedUntilItIsRecovered(t *testing.T) {
+	r := newRig(t, 10)
+	err := r.change(func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+		_, err := r.lowerTo(1)(ctx, c)
+		require.NoError(t, err)
+		return c, issuance.Unknown(errors.New("the reply to COMMIT was lost"))
+	})
+	assert.Equal(t, issuance.OutcomeUnknown, issuance.CodeOf(err))
+	assert.Equal(t, issuance.Recovering, r.claim("a").Outcomes[0].Code)
+	r.reconcile()
+	assert.Equal(t, []string{"a"}, r.winners("a", "b"))
+}
+
+func TestAChangerWhoLostTheLockCannotCommit(t *testing.T) {
+	r := newRig(t, 3)
+	err := r.change(func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+		r.redis.Client().FlushAll(ctx)
+		r.reconcile()
+		require.Len(t, r.winners("a", "b"), 2)
+		return r.lowerTo(1)(context.WithoutCancel(ctx), c)
+	})
+	assert.ErrorIs(t, err, store.ErrMoved)
+	assert.Equal(t, []string{"c"}, r.winners("c", "d"))
+}
+
+func TestNoChangeIsMadeWhileAWinHasNoRow(t *testing.T) {
+	r := newRig(t, 10)
+	queued := r.claim("a", "b").Winners
+	require.NoError(t, r.Gate.Confirm(t.Context(), []*issuance.Entry{queued}), "as if the ledger had lost it")
+	assert.ErrorIs(t, r.change(r.lowerTo(1)), gate.ErrClosed)
+	assert.Equal(t, int64(10), r.coupon().Total)
+	r.reconcile()
+	r.requireHolders("a", "b")
+}
+
+func TestAClosedGateIsRecoveredBeforeItIsChanged(t *testing.T) {
+	r := newRig(t, 10)
+	r.redis.Client().FlushAll(t.Context())
+	assert.ErrorIs(t, r.change(r.lowerTo(1)), gate.ErrClosed)
+	assert.Equal(t, r.id, <-r.reconciler.queue)
+	r.reconcile()
+	assert.NoError(t, r.change(r.lowerTo(1)))
+}
