@@ -126,10 +126,22 @@ func (s *Service) plainEdit(ctx context.Context, from store.Coupon, terms issuan
 // lowerTotal is for an edit that takes stock away. A gate that learned of it late
 // would make winners for whom the store has no room, so it is a locked change.
 func (s *Service) lowerTotal(ctx context.Context, from store.Coupon, terms issuance.Terms) (store.Coupon, error) {
+	// An edit that is bound to be refused need not make claims wait.
+	info, err := s.Reconciler.InspectOpen(ctx, from.Coupon)
+	if err != nil {
+		return from, err
+	}
+	if terms.Total < info.Count {
+		return from, belowIssued(info.Count)
+	}
 	return s.Reconciler.LockedChange(ctx, from.Coupon, func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
 		if terms.Total < c.Issued {
-			return c, issuance.Refuse(issuance.TotalBelowIssued, fmt.Sprintf("total_quantity must be at least the %d already issued", c.Issued))
+			return c, belowIssued(c.Issued)
 		}
 		return s.Store.Edit(ctx, c.Coupon, terms, false)
 	})
+}
+
+func belowIssued(issued int64) error {
+	return issuance.Refuse(issuance.TotalBelowIssued, fmt.Sprintf("total_quantity must be at least the %d already issued", issued))
 }

@@ -71,11 +71,11 @@ func scheduleOf(seed uint64, f fault) schedule {
 	return s
 }
 
-// drawSchedule draws the last fault first, so that those which need a rare
-// deployment come up as well.
+// drawSchedule lets the seeds take the faults in turn as their last, so that each
+// comes up, and draws a deployment and earlier faults that fit.
 func drawSchedule(seed uint64) schedule {
 	r := dice(seed, 2)
-	s := scheduleOf(seed, pick(r, faults...))
+	s := scheduleOf(seed, faults[seed%uint64(len(faults))])
 	fitting := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
 		return f.last || !slices.Contains(f.on, s.topology) || f.kafkaOnly && s.queue != "kafka"
 	})

@@ -38,9 +38,19 @@ func TestTotalCannotGoBelowWinsThatHaveNoRowYet(t *testing.T) {
 	release := d.holdRows()
 	c.grant(a, users(1, 40))
 	assert.Equal(t, "TOTAL_BELOW_ISSUED", c.patch(b, `{"total_quantity": 39}`).code())
-	c.edit(b, `{"total_quantity": 40}`)
 	release()
+	c.edit(b, `{"total_quantity": 40}`)
 	c.requireKept(40)
+}
+
+func TestLoweringWritesTheWinsThatNoQueueHasWritten(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	n := d.produceOnly()
+	c := n.stock(100)
+	c.grant(n, users(1, 40))
+	assert.Equal(t, "sold_out", c.edit(n, `{"total_quantity": 40}`).State)
+	assert.EqualValues(t, 40, c.rows(t))
 }
 
 func TestPauseAndWindowHoldOnEveryInstanceAtOnce(t *testing.T) {
