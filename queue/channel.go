@@ -7,90 +7,80 @@ import (
 	"sync"
 	"time"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
-type parcel struct {
-	entry *issuance.Entry
-	done  func(stored bool)
+// Item is an entry in a queue, with the function to call when the queue is done with it.
+type Item struct {
+	Entry *issuance.Entry
+	Done  func(stored bool)
 }
+
+// Size returns how many issuances the item has.
+func (i Item) Size() int { return i.Entry.Size() }
 
 // Channel carries entries to a writer through a bounded channel.
 type Channel struct {
-	parcels chan parcel
+	items   chan Item
 	writer  issuance.Writer
 	writers int
-	linger  time.Duration
+
 	// gathering lets one goroutine fill its batch at a time, so that a pool does
 	// not cut one good batch into several small ones.
 	gathering sync.Mutex
+	batches   pace.Gatherer[Item]
 }
 
 // NewChannel returns a queue for capacity issuances, with the given number of
-// writer goroutines. A batch that is not full waits up to linger for more, unless
-// it is awaited: a few large transactions cost the store far less than many small ones.
+// writer goroutines. A batch that is not full waits up to linger for more.
 func NewChannel(capacity, writers int, linger time.Duration, w issuance.Writer) *Channel {
-	return &Channel{parcels: make(chan parcel, capacity), writer: w, writers: writers, linger: linger}
+	c := &Channel{items: make(chan Item, capacity), writer: w, writers: writers}
+	c.batches = pace.Gatherer[Item]{
+		From: c.items, Size: Item.Size, Limit: issuance.WriteRows, Linger: linger,
+		// Lingering must neither hold up an answer nor be what fills a small queue.
+		Hurry: func(last Item, rows int) bool { return last.Entry.Awaited || rows >= capacity/8 },
+	}
+	return c
 }
 
 // Put implements [issuance.Queue]. An entry has at least one issuance, so the
 // channel has room.
 func (c *Channel) Put(entry *issuance.Entry, done func(stored bool)) {
-	c.parcels <- parcel{entry, done}
+	c.items <- Item{entry, done}
 }
 
 // Run implements [issuance.Queue].
 func (c *Channel) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
 	for range c.writers {
-		wg.Go(func() { c.write(ctx) })
+		wg.Go(func() {
+			for ctx.Err() == nil {
+				c.writeBatch(ctx)
+			}
+		})
 	}
 	wg.Wait()
 	return nil
 }
 
-func (c *Channel) write(ctx context.Context) {
-	for {
-		batch := c.gather(ctx)
-		if batch == nil {
-			return
-		}
-		entries := make([]*issuance.Entry, len(batch))
-		for i, p := range batch {
-			entries[i] = p.entry
-		}
-		results, err := c.writer.Write(ctx, entries)
-		if err != nil {
-			return
-		}
-		for i, p := range batch {
-			p.done(results[i] == issuance.Stored)
-		}
-	}
-}
-
-// gather waits for one parcel and adds those behind it. It returns nil when ctx
-// ends.
-func (c *Channel) gather(ctx context.Context) (batch []parcel) {
+// writeBatch fails only when ctx ends, and then leaves its batch to the ledger.
+func (c *Channel) writeBatch(ctx context.Context) {
 	c.gathering.Lock()
-	defer c.gathering.Unlock()
-	// Lingering must not be what fills a small queue.
-	enough := cap(c.parcels) / 8
-	var lingered <-chan time.Time
-	for rows := 0; rows == 0 || rows < issuance.WriteRows && (rows < enough || len(c.parcels) > 0); {
-		select {
-		case p := <-c.parcels:
-			if batch, rows = append(batch, p), rows+len(p.entry.Users); lingered == nil {
-				lingered = time.After(c.linger)
-			}
-			if p.entry.Awaited {
-				enough = 0
-			}
-		case <-lingered:
-			enough = 0
-		case <-ctx.Done():
-			return nil
-		}
+	batch, err := c.batches.Next(ctx)
+	c.gathering.Unlock()
+	if err != nil {
+		return
 	}
-	return batch
+	entries := make([]*issuance.Entry, len(batch))
+	for i, item := range batch {
+		entries[i] = item.Entry
+	}
+	results, err := c.writer.Write(ctx, entries)
+	if err != nil {
+		return
+	}
+	for i, item := range batch {
+		item.Done(results[i] == issuance.Stored)
+	}
 }

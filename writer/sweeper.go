@@ -1,96 +1,96 @@
 package writer
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"coupond/internal/gate"
-	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
-const (
-	sweepEvery = time.Second
-	// suspectAfter is the age at which a ledger entry may have been left behind.
-	suspectAfter = 2 * time.Second
-	// confirmGrace lets the confirmations of what has just been stored arrive.
-	confirmGrace = 500 * time.Millisecond
-)
-
-// ErrStuck is what [SweeperConfig.Settle] returns when a queue has long made no
-// progress although the store is well.
-var ErrStuck = errors.New("a queue is stuck")
-
-// SweeperConfig is what a [Sweeper] is made of.
-type SweeperConfig struct {
-	Gate   *gate.Gate
-	Writer *Writer
-	// Coupon returns nil for an ID that this instance does not know yet.
-	Coupon func(id int64) *issuance.Coupon
-	// Settle waits until every queue has written all that it held at the call.
-	Settle   func(ctx context.Context) error
-	Observer Observer
-	Log      *slog.Logger
-}
-
-// Sweeper writes the ledger entries that no queue is carrying. It knows them by
-// letting the queues finish first, so it adds no work to a mere backlog, and in a
-// healthy run it writes nothing.
+// Sweeper writes the ledger entries that no queue is carrying, such as those of an
+// instance that was killed. It knows them by the head of their ledger standing
+// still while the store is well. In a mere backlog the head moves, so in a healthy
+// run it writes nothing.
 type Sweeper struct {
-	cfg    SweeperConfig
-	outage rate.Sometimes
+	writer *Writer
+	// storeWellFor says how long this instance has had the store without a break.
+	storeWellFor func() time.Duration
+	surveys      chan []gate.Backlog
+	// firstSeen has, by coupon, the backlog as it was when its present head appeared.
+	firstSeen map[int64]gate.Info
 }
 
 // NewSweeper returns a sweeper, whose Run the caller starts.
-func NewSweeper(cfg SweeperConfig) *Sweeper {
-	return &Sweeper{cfg: cfg, outage: rate.Sometimes{Interval: 5 * time.Second}}
+func NewSweeper(w *Writer, storeWellFor func() time.Duration) *Sweeper {
+	return &Sweeper{writer: w, storeWellFor: storeWellFor, surveys: make(chan []gate.Backlog)}
+}
+
+// Offer shows the sweeper the backlogs as they are now. It does not block: a sweeper
+// that is busy takes the next offer.
+func (s *Sweeper) Offer(backlogs []gate.Backlog) {
+	select {
+	case s.surveys <- backlogs:
+	default:
+	}
 }
 
 // Run sweeps until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) error {
-	for pace.Sleep(ctx, sweepEvery) == nil {
-		if err := s.sweep(ctx); err != nil && ctx.Err() == nil {
-			s.outage.Do(func() { s.cfg.Log.Warn("the sweep did not finish", "error", err) })
+	for {
+		select {
+		case backlogs := <-s.surveys:
+			for _, b := range s.stalled(backlogs) {
+				s.sweep(ctx, b)
+			}
+		case <-ctx.Done():
+			return nil
 		}
 	}
-	return nil
 }
 
-func (s *Sweeper) sweep(ctx context.Context) error {
-	backlogs, failure := s.cfg.Gate.Backlogs(ctx, s.cfg.Coupon)
-	backlogs = slices.DeleteFunc(backlogs, func(b gate.Backlog) bool { return b.Age() < suspectAfter })
-	if len(backlogs) == 0 {
-		return failure
-	}
-	err := s.cfg.Settle(ctx)
-	stuck := errors.Is(err, ErrStuck)
-	if err != nil && !stuck {
-		return err
-	}
-	time.Sleep(confirmGrace)
+// stalled returns the backlogs whose head has stood still for long enough, as they
+// were when it stopped. What was won since is left to the queues.
+func (s *Sweeper) stalled(backlogs []gate.Backlog) (stalled []gate.Backlog) {
+	earlier := s.firstSeen
+	s.firstSeen = make(map[int64]gate.Info, len(backlogs))
 	for _, b := range backlogs {
-		if stuck && s.moving(ctx, b) {
-			continue
+		first, ok := earlier[b.Coupon.ID]
+		if !ok || first.Epoch != b.Epoch || first.OldestSerial != b.OldestSerial {
+			first = b.Info
 		}
-		swept, err := s.cfg.Writer.WriteLedger(ctx, b.Coupon, b.Serial)
-		if swept > 0 {
-			s.cfg.Observer.ObserveSweep(swept)
-			s.cfg.Log.Warn("swept issuances that were left in the ledger", "coupon", b.Coupon.ID, "issuances", swept)
-		}
-		if err != nil && issuance.CodeOf(err) != issuance.Recovering {
-			failure = err
+		s.firstSeen[b.Coupon.ID] = first
+		if b.Now.Sub(first.Now) >= issuance.SweepAfter {
+			stalled = append(stalled, gate.Backlog{Coupon: b.Coupon, Info: first})
 		}
 	}
-	return failure
+	if len(stalled) == 0 || s.storeWellFor() < issuance.SweepAfter {
+		return nil
+	}
+	// Queues work oldest first. While the oldest entry of all keeps changing, a quiet
+	// coupon's head is only waiting its turn.
+	if oldestAt(backlogs) < oldestAt(stalled) {
+		return nil
+	}
+	return stalled
 }
 
-// moving reports whether a ledger's oldest entry has gone since the survey.
-func (s *Sweeper) moving(ctx context.Context, b gate.Backlog) bool {
-	now, err := s.cfg.Gate.Inspect(ctx, b.Coupon)
-	return err != nil || now.OldestSerial != b.OldestSerial
+func oldestAt(backlogs []gate.Backlog) issuance.Instant {
+	return slices.MinFunc(backlogs, func(a, b gate.Backlog) int { return cmp.Compare(a.OldestAt, b.OldestAt) }).OldestAt
+}
+
+func (s *Sweeper) sweep(ctx context.Context, b gate.Backlog) {
+	w := s.writer
+	added, err := w.WriteLedger(ctx, b.Coupon, b.Serial)
+	if added > 0 {
+		w.observer.ObserveSweep(added)
+		w.log.Warn("swept issuances that were left in the ledger", "coupon", b.Coupon.ID, "issuances", added)
+	}
+	// A closed gate's ledger is written by its recovery.
+	if err != nil && !errors.Is(err, gate.ErrClosed) && ctx.Err() == nil {
+		w.throttled.Warn("the sweep did not finish", "coupon", b.Coupon.ID, "error", err)
+	}
 }

@@ -1,17 +1,8 @@
-// Package cluster is an instance's view of the store's coupons, and its view
-// among the other instances.
-//
-// Every change to a coupon takes the next revision of the deployment. Each
-// instance polls for revisions, and says in its heartbeat which it has seen, and
-// which it has settled: finished every gate call from before, and handed their
-// winners on. A creation waits to be seen; a recovery waits to be settled. Looking a
-// coupon up never makes an SQL call, not even for an unknown one.
 package cluster
 
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -23,105 +14,88 @@ import (
 	"coupond/issuance"
 )
 
-const (
-	// freshFor is how long after the start of a poll its word is taken that a coupon
-	// does not exist. It is therefore also the longest that a change needs announcing.
-	freshFor = 400 * time.Millisecond
-	// lookupWait is how long a lookup waits for a view that is not fresh.
-	lookupWait = 500 * time.Millisecond
-	// checkEvery is how often a wait looks again.
-	checkEvery = 10 * time.Millisecond
-)
-
 var errStale = errors.New("the store is out of reach, so a coupon that is unknown here may still exist")
 
-// Member is one instance's view.
-type Member struct {
-	store *store.Store
-	id    string
-	topic *store.Topic
-	log   *slog.Logger
-	nudge chan struct{}
-
-	view    sync.RWMutex
-	byID    map[int64]*issuance.Coupon
-	byKey   map[issuance.Text]*issuance.Coupon
-	polled  time.Time // when the last poll that succeeded began
-	cursor  int64     // owned by the heartbeat
-	permits permits
-	pulse   pulse
+// Cache is an instance's copy of every coupon. Looking one up never makes an SQL
+// call, not even for an unknown one.
+type Cache struct {
+	mu    sync.RWMutex
+	byID  map[int64]*issuance.Coupon
+	byKey map[issuance.Text]*issuance.Coupon
+	// freshUntil is how long the cache is sure to have every change that was announced.
+	freshUntil time.Time
 }
 
-// Join registers an instance and reads the coupons. Topic is what it produces to,
-// or nil. The caller starts Run.
-func Join(ctx context.Context, s *store.Store, topic *store.Topic, log *slog.Logger) (*Member, error) {
-	c := &Member{
-		store: s, id: store.NewID(), topic: topic, log: log, nudge: make(chan struct{}, 1),
-		byID: map[int64]*issuance.Coupon{}, byKey: map[issuance.Text]*issuance.Coupon{},
-	}
-	c.permits.open = map[int64]int{}
-	return c, c.step(ctx)
+func newCache() *Cache {
+	return &Cache{byID: map[int64]*issuance.Coupon{}, byKey: map[issuance.Text]*issuance.Coupon{}}
 }
 
 // Get returns a coupon, or nil if it is not known.
-func (c *Member) Get(id int64) *issuance.Coupon {
-	c.view.RLock()
-	defer c.view.RUnlock()
+func (c *Cache) Get(id int64) *issuance.Coupon {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
 	return c.byID[id]
 }
 
-// Fresh returns a coupon as every change that has been announced left it, or nil
-// if the view is too old to say.
-func (c *Member) Fresh(id int64, now time.Time) *issuance.Coupon {
-	c.view.RLock()
-	defer c.view.RUnlock()
-	if now.Sub(c.polled) >= freshFor {
+// Fresh is [Cache.Get], but returns nil if the cache may have missed a change.
+func (c *Cache) Fresh(id int64, now time.Time) *issuance.Coupon {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if !now.Before(c.freshUntil) {
 		return nil
 	}
 	return c.byID[id]
 }
 
 // IDs returns the ID of every coupon, newest first.
-func (c *Member) IDs() []int64 {
-	c.view.RLock()
+func (c *Cache) IDs() []int64 {
+	c.mu.RLock()
 	ids := slices.Collect(maps.Keys(c.byID))
-	c.view.RUnlock()
+	c.mu.RUnlock()
 	slices.Sort(ids)
 	slices.Reverse(ids)
 	return ids
 }
 
-// Lookup finds a coupon by ID or key.
-func (c *Member) Lookup(ctx context.Context, ref string) (*issuance.Coupon, error) {
-	coupon, polled := c.find(ref)
-	if coupon != nil {
+// Lookup finds a coupon by ID or key. Only a fresh cache may say that there is none,
+// so for that answer it waits for a stale one to catch up.
+func (c *Cache) Lookup(ctx context.Context, ref string) (*issuance.Coupon, error) {
+	if coupon, _ := c.find(ref); coupon != nil {
 		return coupon, nil
 	}
-	for asked := time.Now(); asked.Sub(polled) >= freshFor; {
-		if time.Since(asked) > lookupWait || pace.Sleep(ctx, checkEvery) != nil {
-			return nil, errStale
+	asked := time.Now()
+	var coupon *issuance.Coupon
+	err := pace.Until(ctx, func() (bool, error) {
+		var freshUntil time.Time
+		coupon, freshUntil = c.find(ref)
+		switch {
+		case coupon != nil:
+			return true, nil
+		case asked.Before(freshUntil):
+			return false, store.ErrNoCoupon
+		case time.Since(asked) > issuance.LookupWait:
+			return false, errStale
 		}
-		if coupon, polled = c.find(ref); coupon != nil {
-			return coupon, nil
-		}
-	}
-	return nil, store.ErrNoCoupon
+		return false, nil
+	})
+	return coupon, err
 }
 
-func (c *Member) find(ref string) (_ *issuance.Coupon, polled time.Time) {
-	c.view.RLock()
-	defer c.view.RUnlock()
+func (c *Cache) find(ref string) (_ *issuance.Coupon, freshUntil time.Time) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
 	if !issuance.IsNumber(ref) {
-		return c.byKey[issuance.Text(ref)], c.polled
+		return c.byKey[issuance.Text(ref)], c.freshUntil
 	}
 	id, _ := strconv.ParseInt(ref, 10, 64) // too large a number is no coupon's
-	return c.byID[id], c.polled
+	return c.byID[id], c.freshUntil
 }
 
-func (c *Member) apply(changed []store.Coupon) {
-	c.view.Lock()
-	defer c.view.Unlock()
+func (c *Cache) put(changed []store.Coupon) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, row := range changed {
+		// The old key goes, unless another coupon has taken it meanwhile.
 		if old := c.byID[row.ID]; old != nil && c.byKey[old.Key] == old {
 			delete(c.byKey, old.Key)
 		}
@@ -130,4 +104,11 @@ func (c *Member) apply(changed []store.Coupon) {
 			c.byKey[row.Key] = row.Coupon
 		}
 	}
+}
+
+// markPolled records that the cache has every change from before the given time.
+func (c *Cache) markPolled(began time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.freshUntil = began.Add(issuance.FreshFor)
 }

@@ -6,49 +6,59 @@ import (
 	"coupond/issuance"
 )
 
-// permits counts the gate calls whose winners are not handed on yet, by the
-// revision that each had seen.
-type permits struct {
-	mu   sync.Mutex
-	seen int64
-	open map[int64]int
+// inFlight counts the gate calls that are not done yet, by the revision that the
+// instance had seen when each began.
+type inFlight struct {
+	mu    sync.Mutex
+	seen  int64
+	calls map[int64]int
 }
 
-// Begin
-func (c *Member) Begin(couponID int64) issuance.InFlight {
-	p := &c.permits
-	p.mu.Lock()
-	revision := p.seen
-	p.open[revision]++
-	p.mu.Unlock()
-
-	// The coupon is read last, so that it is at least as new as the revision and as
-	// the poll that made this instance a member.
-	mayWin := c.pulse.isMember()
-	return issuance.InFlight{Coupon: c.Get(couponID), MayWin: mayWin, Done: func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.open[revision]--; p.open[revision] == 0 {
-			delete(p.open, revision)
-			if revision < p.seen {
-				c.wake()
-			}
+// Begin tracks one gate call, for a coupon that is in the cache.
+func (m *Member) Begin(couponID int64) issuance.InFlight {
+	revision := m.inFlight.begin()
+	mayWin := m.lease.isHeld()
+	// The coupon is read last, so that it is at least as new as the revision, and as
+	// the poll by which the lease is held.
+	coupon := m.Get(couponID)
+	return issuance.InFlight{Coupon: coupon, MayWin: mayWin, Done: func() {
+		if settled := m.inFlight.end(revision); settled {
+			m.wake() // a recovery may be waiting to hear of it
 		}
 	}}
 }
 
-func (p *permits) see(revision int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.seen = revision
+func (f *inFlight) begin() (revision int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.calls[f.seen]++
+	return f.seen
 }
 
-func (p *permits) progress() (seen, settled int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	settled = p.seen
-	for revision := range p.open {
+// end reports whether the call was the last one of an older revision.
+func (f *inFlight) end(revision int64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.calls[revision]--
+	if f.calls[revision] > 0 {
+		return false
+	}
+	delete(f.calls, revision)
+	return revision < f.seen
+}
+
+func (f *inFlight) see(revision int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.seen = revision
+}
+
+func (f *inFlight) progress() (seen, settled int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	settled = f.seen
+	for revision := range f.calls {
 		settled = min(settled, revision)
 	}
-	return p.seen, settled
+	return f.seen, settled
 }

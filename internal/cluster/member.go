@@ -1,195 +1,215 @@
+// Package cluster is how the instances of a deployment work together. They talk
+// only through the store.
+//
+// Every change to a coupon takes the deployment's next revision. Each instance polls
+// for revisions to keep its [Cache], and its heartbeat says which revision it has
+// seen, and which it has settled: every gate call from before has ended, and the
+// queue's backend has its winners. An edit waits until it is seen everywhere, and a
+// recovery until it is settled.
 package cluster
 
 import (
 	"context"
 	"errors"
-	"sync"
+	"log/slog"
 	"time"
 
 	"coupond/internal/store"
+	"coupond/issuance"
 )
 
 const (
-	// Lease is how long an instance may be silent before the others go on without it.
-	Lease = 5 * time.Second
-
-	pollEvery = 100 * time.Millisecond
-	beatEvery = 500 * time.Millisecond
-	// ackGap is the least time between beats that only report progress.
-	ackGap      = 20 * time.Millisecond
-	evictEvery  = 2 * time.Second
-	stepTimeout = 2 * time.Second
-	// frozenAfter is the gap between steps that shows that the process was not
-	// running, and may have been given up on.
-	frozenAfter = 3 * time.Second
-	// outageAfter is the gap between beats that counts as an outage of the store.
-	outageAfter = Lease / 2
-	pollPage    = 500
+	// minBeatGap is the least time between beats that only report progress.
+	minBeatGap = 20 * time.Millisecond
+	// pollPage is how many changed coupons one query reads.
+	pollPage = 500
 )
 
 // ErrReplaced means that the database now belongs to another deployment.
 var ErrReplaced = errors.New("the database has been replaced by another deployment's; restart coupond")
 
-// pulse is what an instance knows of its own heartbeat.
-type pulse struct {
-	mu sync.Mutex
-	// member is true once a beat was followed by a poll: any recovery since has
-	// either waited for this instance, or is known to it. An outage of the store
-	// does not end it, so that claims go on; being frozen or evicted does.
-	member       bool
-	stepped      time.Time
-	beaten       time.Time
-	contactSince time.Time
-	reported     store.Instance
+// Member is this instance, as one of the deployment's.
+type Member struct {
+	*Cache
+	store *store.Store
+	id    string
+	topic *store.Topic
+	log   *slog.Logger
+	// wakeUp starts the next round at once.
+	wakeUp   chan struct{}
+	lease    lease
+	inFlight inFlight
+
+	// Only the rounds use these: the revision that has been read, and the last beat.
+	revision int64
+	reported store.Instance
 }
 
-func (p *pulse) isMember() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.member && time.Since(p.stepped) < frozenAfter
-}
-
-func (p *pulse) update(change func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	change()
-}
-
-// Contact returns how long this instance has had the store without a break, or 0
-// if it does not have it now.
-func (c *Member) Contact() time.Duration {
-	p := &c.pulse
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if time.Since(p.beaten) > outageAfter {
-		return 0
+// Join registers an instance and reads the coupons. Topic is what it produces to,
+// or nil. The caller starts Run.
+func Join(ctx context.Context, s *store.Store, topic *store.Topic, log *slog.Logger) (*Member, error) {
+	m := &Member{
+		Cache: newCache(), store: s, id: store.NewID(), topic: topic, log: log,
+		wakeUp: make(chan struct{}, 1), inFlight: inFlight{calls: map[int64]int{}},
 	}
-	return time.Since(p.contactSince)
+	return m, m.round(ctx)
 }
 
-// Run polls and beats until ctx ends, and then drops the heartbeat.
-func (c *Member) Run(ctx context.Context) error {
-	defer c.Leave(ctx)
-	var failing bool
-	evictions := time.NewTicker(evictEvery)
+// Run polls and beats until ctx ends, and then leaves.
+func (m *Member) Run(ctx context.Context) error {
+	defer m.Leave(ctx)
+	evictions := time.NewTicker(issuance.OutageAfter)
 	defer evictions.Stop()
-	for {
-		var evict bool
+	for failing := false; ; {
+		work := m.round
 		select {
-		case <-time.After(pollEvery):
-		case <-c.nudge:
+		case <-time.After(issuance.PollEvery):
+		case <-m.wakeUp:
 		case <-evictions.C:
-			evict = true
+			work = m.roundWithEvictions
 		case <-ctx.Done():
 			return nil
 		}
-		bounded, cancel := context.WithTimeout(ctx, stepTimeout)
-		err := c.step(bounded)
-		if err == nil && evict {
-			_, err = c.peers(bounded)
-		}
+		bounded, cancel := context.WithTimeout(ctx, issuance.HeartbeatTimeout)
+		err := work(bounded)
 		cancel()
 		switch {
 		case errors.Is(err, ErrReplaced):
 			return err
 		case err != nil && !failing && ctx.Err() == nil:
-			c.log.Warn("lost the store", "error", err)
+			m.log.Warn("lost the store", "error", err)
 		case err == nil && failing:
-			c.log.Info("the store is back")
+			m.log.Info("the store is back")
 		}
 		failing = err != nil
 	}
 }
 
-func (c *Member) wake() {
+func (m *Member) wake() {
 	select {
-	case c.nudge <- struct{}{}:
+	case m.wakeUp <- struct{}{}:
 	default:
 	}
 }
 
-// step is the only writer of the pulse, so it reads it without the lock.
-func (c *Member) step(ctx context.Context) error {
-	p := &c.pulse
-	p.update(func() {
-		p.member = p.member && time.Since(p.stepped) < frozenAfter
-		p.stepped = time.Now()
-	})
-	var unbeaten error
-	if !p.member || time.Since(p.beaten) >= beatEvery {
-		unbeaten = c.beat(ctx)
+// round beats if that is due, and then polls. In that order, any recovery either
+// waits for this instance or is known to it.
+func (m *Member) round(ctx context.Context) error {
+	m.lease.startRound()
+	var beatErr error
+	if !m.lease.isHeld() || m.lease.sinceBeat() >= issuance.BeatEvery {
+		beatErr = m.beat(ctx)
 	}
 	began := time.Now()
-	if err := errors.Join(c.poll(ctx), unbeaten); err != nil {
+	// Without a beat the cache does not count as fresh, even if the poll worked: an
+	// announcement may not have waited for this instance.
+	if err := errors.Join(m.poll(ctx), beatErr); err != nil {
 		return err
 	}
-	// Without a beat the view is not fresh: an announcement may have passed it by.
-	c.view.Lock()
-	c.polled = began
-	c.view.Unlock()
-	p.update(func() { p.member = true })
-	if c.self() != p.reported && time.Since(p.beaten) >= ackGap {
-		return c.beat(ctx)
+	m.markPolled(began)
+	m.lease.setHeld(true)
+
+	// Someone may be waiting to hear of progress, so that is not left to the next beat.
+	if m.self() != m.reported && m.lease.sinceBeat() >= minBeatGap {
+		return m.beat(ctx)
 	}
 	return nil
 }
 
-func (c *Member) self() store.Instance {
-	seen, settled := c.permits.progress()
-	return store.Instance{ID: c.id, Seen: seen, Settled: settled}
+func (m *Member) roundWithEvictions(ctx context.Context) error {
+	if err := m.round(ctx); err != nil {
+		return err
+	}
+	_, err := m.livePeers(ctx)
+	return err
 }
 
-func (c *Member) beat(ctx context.Context) error {
-	p, self := &c.pulse, c.self()
-	listed, err := c.store.Beat(ctx, self)
-	if err == nil && !listed {
-		p.update(func() { p.member = false })
-		err = c.store.Join(ctx, self, c.topic)
+func (m *Member) self() store.Instance {
+	seen, settled := m.inFlight.progress()
+	return store.Instance{ID: m.id, Seen: seen, Settled: settled}
+}
+
+func (m *Member) beat(ctx context.Context) error {
+	self := m.self()
+	listed, err := m.store.Beat(ctx, self)
+	if err == nil && !listed { // it is new, or has been evicted
+		m.lease.setHeld(false)
+		err = m.store.Join(ctx, self, m.topic)
 	}
 	if err != nil {
 		return err
 	}
-	p.update(func() {
-		if time.Since(p.beaten) > outageAfter {
-			p.contactSince = time.Now()
-		}
-		p.beaten, p.reported = time.Now(), self
-	})
+	m.lease.noteBeat()
+	m.reported = self
 	return nil
 }
 
-func (c *Member) poll(ctx context.Context) error {
-	deployment, revision, err := c.store.Revision(ctx)
+func (m *Member) poll(ctx context.Context) error {
+	deployment, latest, err := m.store.Revision(ctx)
 	switch {
 	case err != nil:
 		return err
-	case deployment != c.store.Deployment:
+	case deployment != m.store.Deployment:
 		return ErrReplaced
-	case revision < c.cursor:
-		c.log.Error("the store has lost commits; reading every coupon again", "revision", revision, "had", c.cursor)
-		c.cursor = 0
+	case latest < m.revision:
+		m.log.Error("the store has lost commits; reading every coupon again", "revision", latest, "had", m.revision)
+		m.revision = 0
 	}
-	for more := revision > c.cursor; more; {
-		changed, err := c.store.ChangedSince(ctx, c.cursor, pollPage)
+	for more := m.revision < latest; more; {
+		changed, err := m.store.ChangedSince(ctx, m.revision, pollPage)
 		if err != nil {
 			return err
 		}
-		c.apply(changed)
-		if more = len(changed) == pollPage; len(changed) > 0 {
-			c.cursor = changed[len(changed)-1].Revision
+		m.put(changed)
+		if len(changed) > 0 {
+			m.revision = changed[len(changed)-1].Revision
 		}
+		more = len(changed) == pollPage
 	}
-	c.cursor = max(c.cursor, revision)
-	c.permits.see(c.cursor)
+	m.revision = max(m.revision, latest)
+	m.inFlight.see(m.revision)
 	return nil
 }
 
-// Leave drops the heartbeat, so that nobody waits for this instance.
-func (c *Member) Leave(ctx context.Context) {
-	c.pulse.update(func() { c.pulse.member = false })
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
+// livePeers returns the other instances, after evicting those whose lease is over.
+// Silence counts only if this instance has had the store for a whole lease, for
+// otherwise an outage of the store may be all that kept the other from beating.
+func (m *Member) livePeers(ctx context.Context) (live []store.Instance, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, issuance.HeartbeatTimeout)
 	defer cancel()
-	if err := c.store.Leave(ctx, c.id); err != nil {
-		c.log.Warn("the heartbeat is left to lapse", "error", err)
+	instances, err := m.store.Instances(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, peer := range instances {
+		if peer.ID == m.id {
+			continue
+		}
+		if peer.Silent > issuance.Lease && m.StoreWellFor() > issuance.Lease {
+			evicted, err := m.store.Evict(ctx, peer)
+			if err != nil {
+				return nil, err
+			}
+			if evicted {
+				m.log.Warn("gave up on a silent instance", "instance", peer.ID, "silent", peer.Silent.String())
+				continue
+			}
+		}
+		live = append(live, peer)
+	}
+	return live, nil
+}
+
+// StoreWellFor returns how long this instance has had the store without a break, or
+// 0 if it does not have it now.
+func (m *Member) StoreWellFor() time.Duration { return m.lease.beatingFor() }
+
+// Leave deletes the heartbeat, so that nobody waits for this instance.
+func (m *Member) Leave(ctx context.Context) {
+	m.lease.setHeld(false)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), issuance.HeartbeatTimeout)
+	defer cancel()
+	if err := m.store.Leave(ctx, m.id); err != nil {
+		m.log.Warn("the heartbeat is left to lapse", "error", err)
 	}
 }

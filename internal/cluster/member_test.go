@@ -79,7 +79,7 @@ func TestARevisionIsSettledOnlyOnceEarlierCallsAreDone(t *testing.T) {
 		later := holder.Begin(coupon.ID)
 		assert.Equal(t, raised.Epoch, later.Coupon.Epoch)
 
-		assert.False(t, settlesWithin(t, recoverer, raised.Revision, 2*beatEvery))
+		assert.False(t, settlesWithin(t, recoverer, raised.Revision, 2*issuance.BeatEvery))
 		earlier.Done()
 		assert.True(t, settlesWithin(t, recoverer, raised.Revision, time.Minute))
 		later.Done()
@@ -94,10 +94,10 @@ func TestAFrozenInstanceIsGivenUpOnAndWinsNothingUntilItHasCaughtUp(t *testing.T
 	coupon := create(t, recoverer, "")
 
 	require.True(t, settlesWithin(t, recoverer, coupon.Revision, time.Minute))
-	assert.Greater(t, time.Since(began), Lease)
+	assert.Greater(t, time.Since(began), issuance.Lease)
 	assert.False(t, frozen.Begin(coupon.ID).MayWin)
 
-	require.NoError(t, frozen.step(t.Context()))
+	require.NoError(t, frozen.round(t.Context()))
 	call := frozen.Begin(coupon.ID)
 	assert.True(t, call.MayWin)
 	assert.Equal(t, coupon.Coupon, call.Coupon)
@@ -112,16 +112,16 @@ func TestAnOutageOfTheStoreStopsNoWinsAndCostsNobodyTheirLease(t *testing.T) {
 
 	near.Cut()
 	far.Cut()
-	require.Never(t, func() bool { return !peer.pulse.isMember() }, Lease+time.Second, 50*time.Millisecond)
+	require.Never(t, func() bool { return !peer.lease.isHeld() }, issuance.Lease+time.Second, 50*time.Millisecond)
 	require.NoError(t, near.Heal())
 	raised, err := recoverer.store.RaiseEpoch(t.Context(), coupon.ID, 0)
 	require.NoError(t, err)
-	assert.False(t, settlesWithin(t, recoverer, raised.Revision, Lease/2), "the peer has been silent for over a lease")
+	assert.False(t, settlesWithin(t, recoverer, raised.Revision, issuance.Lease/2), "the peer has been silent for over a lease")
 	require.NoError(t, far.Heal())
 	assert.True(t, settlesWithin(t, recoverer, raised.Revision, time.Minute))
 }
 
-func TestAViewIsFreshOnlyWhileTheInstanceBothBeatsAndPolls(t *testing.T) {
+func TestTheCacheIsFreshOnlyWhileTheInstanceBothBeatsAndPolls(t *testing.T) {
 	t.Parallel()
 	db := testbed.DatabaseFor(t)
 	c := running(t, join(t, db.DSN()))
@@ -131,8 +131,8 @@ func TestAViewIsFreshOnlyWhileTheInstanceBothBeatsAndPolls(t *testing.T) {
 	assert.Nil(t, c.Fresh(id, time.Now().Add(time.Minute)))
 
 	db.DB.MustExec("DROP TABLE instances")
-	require.Eventually(t, func() bool { return c.Contact() == 0 }, time.Minute, time.Millisecond)
-	assert.Never(t, fresh, freshFor, time.Millisecond)
+	require.Eventually(t, func() bool { return c.StoreWellFor() == 0 }, time.Minute, time.Millisecond)
+	assert.Never(t, fresh, issuance.FreshFor, time.Millisecond)
 }
 
 func TestAnInstanceStopsWhenItsDatabaseIsReplaced(t *testing.T) {

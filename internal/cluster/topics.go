@@ -1,4 +1,4 @@
-package server
+package cluster
 
 import (
 	"context"
@@ -6,106 +6,114 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
-	"golang.org/x/time/rate"
-
+	"coupond/internal/pace"
 	"coupond/internal/store"
+	"coupond/issuance"
 	"coupond/queue/kafka"
-	"coupond/writer"
 )
 
-const inheritEvery = 2 * time.Second
+// TopicsConfig is what [Topics] is made of.
+type TopicsConfig struct {
+	Store *store.Store
+	// Kafka has this instance's credentials, by which it reaches any topic.
+	Kafka kafka.Config
+	// Own is the topic that this instance produces to, or nil.
+	Own         *store.Topic
+	NewConsumer func(context.Context, kafka.Config) (*kafka.Consumer, error)
+	Log         *slog.Logger
+}
 
-// topics deals with the Kafka topics that the store records as in use, whatever
-// this instance's own queue is.
-type topics struct {
-	// own is the topic that this instance produces to, or nil.
-	own *store.Topic
-
-	cfg    *ServeConfig
-	store  *store.Store
-	writer *writer.Writer
-	log    *slog.Logger
-	outage rate.Sometimes
+// Topics deals with the Kafka topics that the store records as in use. They may hold
+// wins, so they concern every instance, whatever its own queue is.
+type Topics struct {
+	cfg       TopicsConfig
+	throttled *slog.Logger
 
 	mu       sync.Mutex
 	watchers map[string]*kafka.Watcher
 }
 
-func newTopics(cfg *ServeConfig, s *store.Store, w *writer.Writer, log *slog.Logger) *topics {
-	t := &topics{
-		cfg: cfg, store: s, writer: w, log: log,
-		outage: rate.Sometimes{Interval: time.Minute}, watchers: map[string]*kafka.Watcher{},
-	}
-	if cfg.Queue == queueKafka {
-		own := cfg.Kafka.For(s.Deployment)
-		t.own = &store.Topic{Name: own.Topic, Group: own.Group, Brokers: own.Brokers}
-	}
-	return t
+// NewTopics connects to nothing yet. The caller starts Run, and calls Close.
+func NewTopics(cfg TopicsConfig) *Topics {
+	return &Topics{cfg: cfg, throttled: pace.Throttle(cfg.Log), watchers: map[string]*kafka.Watcher{}}
 }
 
-// reach returns how this instance gets to a topic: with its own credentials, and
-// by the recorded brokers unless the topic is its own.
-func (t *topics) reach(topic store.Topic) kafka.Config {
-	cfg := t.cfg.Kafka.For(t.store.Deployment)
-	if t.own == nil || topic.Name != t.own.Name || topic.Group != t.own.Group {
+// configFor returns how to reach a topic: by its recorded brokers, unless it is this
+// instance's own.
+func (t *Topics) configFor(topic store.Topic) kafka.Config {
+	cfg, own := t.cfg.Kafka, t.cfg.Own
+	if own == nil || topic.Name != own.Name || topic.Group != own.Group {
 		cfg.Topic, cfg.Group, cfg.Brokers = topic.Name, topic.Group, slices.Clone(topic.Brokers)
 	}
 	return cfg
 }
 
-func (t *topics) watcher(topic store.Topic) *kafka.Watcher {
-	cfg := t.reach(topic)
+func (t *Topics) watcher(topic store.Topic) *kafka.Watcher {
+	cfg := t.configFor(topic)
 	key := fmt.Sprintf("%q %q %q", cfg.Topic, cfg.Group, cfg.Brokers)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.watchers[key] == nil {
-		t.watchers[key] = kafka.NewWatcher(cfg, t.log)
+		t.watchers[key] = kafka.NewWatcher(cfg, t.cfg.Log)
 	}
 	return t.watchers[key]
 }
 
-// await returns nil once a topic's group has written all that the topic holds now.
-func (t *topics) await(ctx context.Context, topic store.Topic) error {
+// AwaitWritten returns nil once a topic's group has written all that it holds now.
+func (t *Topics) AwaitWritten(ctx context.Context, topic store.Topic) error {
 	return t.watcher(topic).AwaitWritten(ctx)
 }
 
-// inherit finishes the backlog of each topic that no instance uses any more, and
-// then forgets the topic, so that recoveries stop waiting for it.
-func (t *topics) inherit(ctx context.Context) {
-	unused, _ := t.store.Topics(ctx, true) // the heartbeat reports an outage
-	for _, topic := range unused {
-		if err := t.finish(ctx, topic); err != nil && ctx.Err() == nil {
-			t.outage.Do(func() {
-				t.log.Warn("could not finish the backlog of a topic that is no longer used", "topic", topic.Name, "error", err)
-			})
-		}
-	}
+// Lag returns how many messages a topic's group has yet to write.
+func (t *Topics) Lag(ctx context.Context, topic store.Topic) (int64, error) {
+	return t.watcher(topic).Lag(ctx)
 }
 
-func (t *topics) finish(ctx context.Context, topic store.Topic) error {
-	lag, err := t.watcher(topic).Lag(ctx)
+// Run finishes the backlog of each topic that no instance uses any more, and then
+// forgets the topic, so that recoveries stop waiting for it.
+func (t *Topics) Run(ctx context.Context) error {
+	pace.Every(ctx, issuance.Lease/2, func(ctx context.Context) {
+		unused, _ := t.cfg.Store.Topics(ctx, true) // the heartbeat reports an outage
+		for _, topic := range unused {
+			if err := t.finish(ctx, topic); err != nil && ctx.Err() == nil {
+				t.throttled.Warn("could not finish the backlog of a topic that is no longer used", "topic", topic.Name, "error", err)
+			}
+		}
+	})
+	return nil
+}
+
+func (t *Topics) finish(ctx context.Context, topic store.Topic) error {
+	lag, err := t.Lag(ctx, topic)
 	if err != nil {
 		return err
 	}
 	if lag > 0 {
-		consumer, err := kafka.NewConsumer(ctx, t.reach(topic), t.cfg.Writers, t.writer, t.writer.Park, t.log)
-		if err != nil {
+		if err := t.consume(ctx, topic); err != nil {
 			return err
 		}
-		workers := newWorkers()
-		defer workers.stop()
-		workers.start(consumer.Run)
 	}
-	if err := t.await(ctx, topic); err != nil {
-		return err
-	}
-	t.log.Info("finished a topic that is no longer used", "topic", topic.Name, "messages", lag)
-	return t.store.ForgetTopic(ctx, topic)
+	t.cfg.Log.Info("finished a topic that is no longer used", "topic", topic.Name, "messages", lag)
+	return t.cfg.Store.ForgetTopic(ctx, topic)
 }
 
-func (t *topics) close() {
+// consume runs a consumer until the topic is written.
+func (t *Topics) consume(ctx context.Context, topic store.Topic) error {
+	consumer, err := t.cfg.NewConsumer(ctx, t.configFor(topic))
+	if err != nil {
+		return err
+	}
+	consuming, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { _ = consumer.Run(consuming) }) // it returns only nil
+	defer running.Wait()
+	defer stop()
+	return t.AwaitWritten(ctx, topic)
+}
+
+// Close ends the connections to the brokers.
+func (t *Topics) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, w := range t.watchers {

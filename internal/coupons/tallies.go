@@ -1,80 +1,75 @@
-package server
+package coupons
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"coupond/internal/cluster"
 	"coupond/internal/gate"
-	"coupond/internal/metrics"
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
+// tallyEvery is how often an instance adds its counts to those in Redis.
 const tallyEvery = 250 * time.Millisecond
 
-// tallies counts each coupon's answers, and adds them to the other instances' in Redis.
-type tallies struct {
-	gate    *gate.Gate
-	member  *cluster.Member
-	metrics *metrics.Metrics
-	log     *slog.Logger
-	outage  rate.Sometimes
+// Tallies counts each coupon's answers by code, for [Service.Stats].
+type Tallies struct {
+	gate  *gate.Gate
+	cache *cluster.Cache
 
 	mu       sync.Mutex
 	byCoupon map[int64]gate.Tally
 }
 
-func newTallies(g *gate.Gate, c *cluster.Member, m *metrics.Metrics, log *slog.Logger) *tallies {
-	return &tallies{
-		gate: g, member: c, metrics: m, log: log,
-		outage: rate.Sometimes{Interval: 5 * time.Second}, byCoupon: map[int64]gate.Tally{},
-	}
+// NewTallies returns empty tallies, whose Run the caller starts.
+func NewTallies(g *gate.Gate, cache *cluster.Cache) *Tallies {
+	return &Tallies{gate: g, cache: cache, byCoupon: map[int64]gate.Tally{}}
 }
 
-func (t *tallies) observe(couponID int64, outcomes []issuance.Outcome, err error) {
-	if err == nil {
-		t.metrics.ObserveBatch(len(outcomes))
-	} else {
-		t.outage.Do(func() { t.log.Warn("claims could not be decided", "error", err) })
-	}
+// Add counts the answers of one batch.
+func (t *Tallies) Add(couponID int64, outcomes []issuance.Outcome) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	tally := t.of(couponID)
-	// Like outcomes come in runs, and a run costs one map access.
-	for start, i := 0, 1; i <= len(outcomes); i++ {
-		if i == len(outcomes) || outcomes[i].Code != outcomes[start].Code {
-			tally[outcomes[start].Code] += int64(i - start)
-			start = i
-		}
+	for i := range outcomes {
+		tally[outcomes[i].Code]++
 	}
 }
 
-func (t *tallies) addSoldOut(couponID, claims int64) {
+// AddSoldOut counts claims that were refused from memory.
+func (t *Tallies) AddSoldOut(couponID, claims int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.of(couponID)[issuance.SoldOut] += claims
 }
 
-func (t *tallies) of(couponID int64) gate.Tally {
+func (t *Tallies) of(couponID int64) gate.Tally {
 	if t.byCoupon[couponID] == nil {
 		t.byCoupon[couponID] = gate.Tally{}
 	}
 	return t.byCoupon[couponID]
 }
 
-func (t *tallies) flush(ctx context.Context) {
-	counted := map[*issuance.Coupon]gate.Tally{}
+// Run sends the counts to Redis until ctx ends.
+func (t *Tallies) Run(ctx context.Context) error {
+	pace.Every(ctx, tallyEvery, func(ctx context.Context) {
+		_ = t.gate.AddTallies(ctx, t.take()) // a gap in a chart is no harm
+	})
+	return nil
+}
+
+// take returns the counts since the last call, but for coupons that are freed from Redis.
+func (t *Tallies) take() map[*issuance.Coupon]gate.Tally {
 	t.mu.Lock()
+	defer t.mu.Unlock()
+	counted := map[*issuance.Coupon]gate.Tally{}
 	for id, tally := range t.byCoupon {
-		if c := t.member.Get(id); !c.Freed {
+		if c := t.cache.Get(id); !c.Freed {
 			counted[c] = tally
 		}
 	}
 	clear(t.byCoupon)
-	t.mu.Unlock()
-	_ = t.gate.AddTallies(ctx, counted) // a gap in a chart is no harm
+	return counted
 }

@@ -23,7 +23,7 @@ type Config struct {
 	Gate    *gate.Gate
 	Store   *store.Store
 	Member  *cluster.Member
-	Barrier *Barrier
+	Barrier cluster.Barrier
 	Writer  *writer.Writer
 	// Observe is told of each attempt at recovery.
 	Observe func(ok bool, took time.Duration)

@@ -50,7 +50,7 @@ func newRig(t *testing.T, total int64) *rig {
 	require.NoError(t, err)
 	r.Gate = gate.New(gate.Config{Redis: client, Deployment: r.Store.Deployment, Durability: redisconn.Memory, Log: r.Log})
 	w := writer.New(r.Store, r.Gate, metrics.New(metrics.Sources{}), r.Log)
-	r.Writer, r.Barrier = w, &Barrier{Store: r.Store, Member: r.Member}
+	r.Writer, r.Barrier = w, cluster.Barrier{Member: r.Member}
 	r.id, r.reconciler = c.ID, New(r.Config)
 
 	var wg sync.WaitGroup

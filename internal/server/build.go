@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"coupond/internal/api"
 	"coupond/internal/api/auth"
@@ -16,15 +15,15 @@ import (
 	"coupond/internal/coupons/wallet"
 	"coupond/internal/gate/soldout"
 	"coupond/internal/metrics"
+	"coupond/internal/metrics/monitor"
+	"coupond/internal/pace"
 	"coupond/internal/recovery"
+	"coupond/internal/store"
 	"coupond/issuance"
 	"coupond/queue"
 	"coupond/queue/kafka"
 	"coupond/writer"
 )
-
-// writeLinger is how long wins gather for one transaction when no answer waits for it.
-const writeLinger = 100 * time.Millisecond
 
 // instance is the parts of `coupond serve`.
 type instance struct {
@@ -32,83 +31,150 @@ type instance struct {
 	log *slog.Logger
 	*Servers
 
-	topics     *topics
+	metrics *metrics.Metrics
+	writer  *writer.Writer
+	queue   issuance.Queue
+	// topic is nil unless the queue is Kafka, and consumer unless this process also
+	// writes from it.
+	topic    *store.Topic
+	consumer *kafka.Consumer
+
 	member     *cluster.Member
-	metrics    *metrics.Metrics
-	writer     *writer.Writer
-	queue      issuance.Queue
-	consumer   *kafka.Consumer // nil unless this process writes from Kafka
+	topics     *cluster.Topics
 	reconciler *recovery.Reconciler
 	sweeper    *writer.Sweeper
-	tallies    *tallies
-	soldOut    *soldout.Cache
-	claims     *issuance.Service
-	monitor    monitor
-	callers    *auth.Authenticator
-	deps       api.Deps
-	server     *http.Server
-	ready      atomic.Bool
+	monitor    monitor.Monitor
+
+	tallies *coupons.Tallies
+	soldOut *soldout.Cache
+	claims  *issuance.Service
+
+	deps   api.Deps
+	server *http.Server
+	ready  atomic.Bool
 }
 
 // build makes the parts from the store up to the API. It starts none of them.
 func (n *instance) build(ctx context.Context) (err error) {
-	n.metrics = metrics.New(n.sources())
+	n.metrics = metrics.New(n.metricSources())
 	n.writer = writer.New(n.Store, n.Gate, n.metrics, n.log)
-	n.topics = newTopics(n.cfg, n.Store, n.writer, n.log)
 	if err := n.buildQueue(ctx); err != nil {
 		return err
 	}
-	if n.member, err = cluster.Join(ctx, n.Store, n.topics.own, n.log); err != nil {
+	n.member, err = cluster.Join(ctx, n.Store, n.topic, n.log)
+	if err != nil {
 		return err
 	}
-
-	barrier := &recovery.Barrier{Store: n.Store, Member: n.member, AwaitTopic: n.topics.await}
-	n.reconciler = recovery.New(recovery.Config{
-		Gate: n.Gate, Store: n.Store, Member: n.member, Barrier: barrier, Writer: n.writer,
-		Observe: n.metrics.ObserveRecovery, Log: n.log,
-	})
-	n.sweeper = writer.NewSweeper(writer.SweeperConfig{
-		Gate: n.Gate, Writer: n.writer, Coupon: n.member.Get, Settle: barrier.Settle, Observer: n.metrics, Log: n.log,
-	})
-	n.tallies = newTallies(n.Gate, n.member, n.metrics, n.log)
-
-	couponService := &coupons.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler}
-	wallets := &wallet.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler, Writer: n.writer}
-	n.soldOut = soldout.New(soldout.Config{Holders: n.Gate.Holders, Fresh: n.member.Fresh, Refused: n.tallies.addSoldOut})
-	n.claims = issuance.NewService(issuance.Config{
-		Gate: n.Gate, SoldOut: n.soldOut, Queue: n.queue, Capacity: n.cfg.QueueCapacity, QueueCommits: n.cfg.Queue != queueKafka,
-		Begin: n.member.Begin, WriteHolders: n.writer.WriteHolders, IssuancesOf: n.Store.IssuancesOf,
-		Repair: n.reconciler.Enqueue, Observe: n.tallies.observe,
-	})
-	auditor := &audit.Auditor{Gate: n.Gate, Store: n.Store}
-	n.callers, err = auth.New(ctx, n.cfg.API.Config, n.log)
-	if err != nil {
+	n.buildBackground()
+	n.buildClaims()
+	if err := n.buildAPI(ctx); err != nil {
 		n.member.Leave(ctx)
 		return err
 	}
-	n.deps = api.Deps{
-		Callers: n.callers, Coupons: couponService, Wallets: wallets, Claims: n.claims, Health: n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
-		Audit:        func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
-		ObserveClaim: n.metrics.ObserveClaim, Log: n.log,
-	}
-	n.server, err = api.New(n.cfg.API, n.deps)
-	if err != nil {
-		n.member.Leave(ctx)
-	}
-	return err
+	return nil
 }
 
 func (n *instance) buildQueue(ctx context.Context) (err error) {
 	switch n.cfg.Queue {
 	case queueChannel:
-		n.queue = queue.NewChannel(n.cfg.QueueCapacity, 1, writeLinger, n.writer)
+		n.queue = queue.NewChannel(n.cfg.QueueCapacity, 1, issuance.WriteLinger, n.writer)
 	case queuePool:
-		n.queue = queue.NewChannel(n.cfg.QueueCapacity, n.cfg.Writers, writeLinger, n.writer)
+		n.queue = queue.NewChannel(n.cfg.QueueCapacity, n.cfg.Writers, issuance.WriteLinger, n.writer)
 	case queueKafka:
 		cfg := n.cfg.Kafka.For(n.Store.Deployment)
-		if n.queue, err = kafka.NewProducer(ctx, cfg, n.cfg.QueueCapacity, n.log); err == nil && n.cfg.KafkaWrite {
-			n.consumer, err = kafka.NewConsumer(ctx, cfg, n.cfg.Writers, n.writer, n.writer.Park, n.log)
+		n.topic = &store.Topic{Name: cfg.Topic, Group: cfg.Group, Brokers: cfg.Brokers}
+		n.queue, err = kafka.NewProducer(ctx, cfg, n.cfg.QueueCapacity, n.log)
+		if err == nil && n.cfg.KafkaWrite {
+			n.consumer, err = n.newConsumer(ctx, cfg)
 		}
 	}
 	return err
+}
+
+func (n *instance) newConsumer(ctx context.Context, cfg kafka.Config) (*kafka.Consumer, error) {
+	return kafka.NewConsumer(ctx, cfg, n.cfg.Writers, n.writer, n.writer.Park, n.log)
+}
+
+// buildBackground makes the parts that notice faults and repair them.
+func (n *instance) buildBackground() {
+	n.topics = cluster.NewTopics(cluster.TopicsConfig{
+		Store: n.Store, Kafka: n.cfg.Kafka.For(n.Store.Deployment), Own: n.topic, NewConsumer: n.newConsumer, Log: n.log,
+	})
+	n.reconciler = recovery.New(recovery.Config{
+		Gate: n.Gate, Store: n.Store, Member: n.member, Writer: n.writer,
+		Barrier: cluster.Barrier{Member: n.member, Topics: n.topics}, Observe: n.metrics.ObserveRecovery, Log: n.log,
+	})
+	n.sweeper = writer.NewSweeper(n.writer, n.member.StoreWellFor)
+	n.monitor = monitor.Monitor{Gate: n.Gate, Store: n.Store, Member: n.member, OnBacklogs: n.sweeper.Offer}
+	if n.topic != nil {
+		n.monitor.ReadKafkaLag = func(ctx context.Context) (int64, error) { return n.topics.Lag(ctx, *n.topic) }
+	}
+}
+
+func (n *instance) buildClaims() {
+	n.tallies = coupons.NewTallies(n.Gate, n.member.Cache)
+	n.soldOut = soldout.New(soldout.Config{Holders: n.Gate.Holders, Fresh: n.member.Fresh, Refused: n.tallies.AddSoldOut})
+	throttled := pace.Throttle(n.log)
+	n.claims = issuance.NewService(issuance.Config{
+		Gate: n.Gate, SoldOut: n.soldOut,
+		Queue: n.queue, Capacity: n.cfg.QueueCapacity, QueueCommits: n.cfg.Queue != queueKafka,
+		Begin: n.member.Begin, Repair: n.reconciler.Enqueue,
+		WriteHolders: n.writer.WriteHolders, IssuancesOf: n.Store.IssuancesOf,
+		Observe: func(couponID int64, outcomes []issuance.Outcome, err error) {
+			n.tallies.Add(couponID, outcomes)
+			if err != nil {
+				throttled.Warn("claims could not be decided", "error", err)
+				return
+			}
+			n.metrics.ObserveBatch(len(outcomes))
+		},
+	})
+}
+
+func (n *instance) buildAPI(ctx context.Context) error {
+	callers, err := auth.New(ctx, n.cfg.API.Config, n.log)
+	if err != nil {
+		return err
+	}
+	auditor := &audit.Auditor{Gate: n.Gate, Store: n.Store}
+	n.deps = api.Deps{
+		Callers: callers,
+		Claims:  n.claims,
+		Coupons: &coupons.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler},
+		Wallets: &wallet.Service{Gate: n.Gate, Store: n.Store, Cache: n.member.Cache, Reconciler: n.reconciler, Writer: n.writer},
+		Audit:   func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
+		Health:  n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
+		ObserveClaim: n.metrics.ObserveClaim, Log: n.log,
+	}
+	n.server, err = api.New(n.cfg.API, n.deps)
+	return err
+}
+
+func (n *instance) health() api.Health {
+	health := api.Health{Ready: n.ready.Load(), Servers: map[string]string{}}
+	for server, up := range n.monitor.ServersUp() {
+		if up {
+			health.Servers[server] = "up"
+		} else {
+			health.Servers[server] = "down"
+		}
+	}
+	return health
+}
+
+// metricSources is called before the parts exist. They do by the first scrape.
+func (n *instance) metricSources() metrics.Sources {
+	sources := metrics.Sources{
+		QueueCapacity:   n.cfg.QueueCapacity,
+		Queued:          func() int { return n.claims.Queued() },
+		ClosedGates:     func() int { return n.reconciler.Closed() },
+		Backlog:         n.monitor.Backlog,
+		OldestUnwritten: n.monitor.OldestUnwritten,
+		DeadLetters:     n.monitor.DeadLetters,
+		Servers:         n.monitor.ServersUp,
+	}
+	if n.cfg.Queue == queueKafka {
+		sources.KafkaLag = n.monitor.KafkaLag
+	}
+	return sources
 }

@@ -91,10 +91,10 @@ func (c *ServeConfig) resolve() error {
 	}
 	addr, _ := netip.ParseAddr(host)
 	c.API.Keyless = c.Servers.embedded() && (addr.IsLoopback() || host == "localhost")
-	if c.ShutdownDelay == nil {
-		if c.ShutdownDelay = new(time.Duration); !c.Servers.embedded() {
-			*c.ShutdownDelay = defaultShutdownDelay
-		}
+	if c.ShutdownDelay == nil && c.Servers.embedded() {
+		c.ShutdownDelay = new(time.Duration(0))
+	} else if c.ShutdownDelay == nil {
+		c.ShutdownDelay = new(defaultShutdownDelay)
 	}
 	switch {
 	case c.QueueCapacity < 1 || c.QueueCapacity > maxQueueCapacity:

@@ -26,21 +26,16 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	defer listener.Close()
 
 	n := &instance{cfg: &cfg, log: log}
-	gateConfig := gate.Config{Durability: cfg.Durability, MinReplicas: cfg.MinReplicas, Log: log}
-	if n.Servers, err = open(ctx, cfg.Servers, store.Migrate, &gateConfig); err != nil {
+	n.Servers, err = open(ctx, cfg.Servers, store.Migrate, gate.Config{Durability: cfg.Durability, MinReplicas: cfg.MinReplicas, Log: log})
+	if err != nil {
 		return err
 	}
 	defer n.Close()
 
-	// A signal may cut the start short, but what has been built lives to the end.
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
-	started := context.AfterFunc(ctx, end)
-	if err := n.build(life); err != nil {
+	if err := n.build(ctx); err != nil {
 		return err
 	}
-	started()
-	defer n.topics.close()
+	defer n.topics.Close()
 
 	workers := n.start()
 	defer workers.stop()
@@ -57,13 +52,13 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 		}
 		return nil
 	})
-	log.Info("serving", "url", "http://"+listener.Addr().String(), "redis", gateConfig.Redis.Topology,
-		"queue", cfg.Queue, "durability", gateConfig.Durability, "deployment", n.Store.Deployment)
+	log.Info("serving", "url", "http://"+listener.Addr().String(), "redis", n.Gate.Topology(),
+		"queue", cfg.Queue, "durability", n.durability, "deployment", n.Store.Deployment)
 
 	if err := workers.wait(ctx); err != nil {
 		return errors.Join(err, n.server.Close())
 	}
-	return n.drain(life)
+	return n.drain(context.WithoutCancel(ctx))
 }
 
 // start starts the goroutines. They stop in the opposite order: the heartbeat goes
@@ -79,14 +74,10 @@ func (n *instance) start() *workers {
 	workers.start(n.sweeper.Run)
 	workers.start(n.reconciler.Run)
 	workers.start(n.soldOut.Run)
-	workers.start(n.callers.Run)
-	workers.start(every(inheritEvery, n.topics.inherit))
-	workers.start(every(tallyEvery, n.tallies.flush))
-	workers.start(every(monitorEvery, n.watchRedis))
-	workers.start(every(monitorEvery, n.watchStore))
-	if n.topics.own != nil {
-		workers.start(every(monitorEvery, n.watchKafka))
-	}
+	workers.start(n.deps.Callers.Run)
+	workers.start(n.topics.Run)
+	workers.start(n.tallies.Run)
+	workers.start(n.monitor.Run)
 	return workers
 }
 
@@ -104,11 +95,12 @@ func (n *instance) drain(ctx context.Context) error {
 	if n.server.Shutdown(requests) != nil {
 		_ = n.server.Close()
 	}
-	if err := pace.Until(ctx, func() (bool, error) { return n.claims.Queued() == 0, nil }); err != nil {
+	queueIsEmpty := func() (bool, error) { return n.claims.Queued() == 0, nil }
+	if err := pace.Until(ctx, queueIsEmpty); err != nil {
 		return fmt.Errorf("--shutdown-timeout passed with %d issuances queued; the ledger keeps them for the next instance", n.claims.Queued())
 	}
 	if n.consumer != nil {
-		if err := n.topics.await(ctx, *n.topics.own); err != nil {
+		if err := n.topics.AwaitWritten(ctx, *n.topic); err != nil {
 			n.log.Warn("Kafka keeps a backlog for the next writer", "error", err)
 		}
 	}

@@ -16,16 +16,19 @@ import (
 type Servers struct {
 	Gate  *gate.Gate
 	Store *store.Store
-	redis *redisconn.Client
+
+	redis      *redisconn.Client
+	durability redisconn.Durability
 }
 
 // Open connects for a command that answers no claims.
 func Open(ctx context.Context, cfg ServersConfig, mode store.Mode, log *slog.Logger) (*Servers, error) {
-	return open(ctx, cfg, mode, &gate.Config{Durability: redisconn.Commit, Log: log})
+	return open(ctx, cfg, mode, gate.Config{Durability: redisconn.Commit, Log: log})
 }
 
-// open completes the gate's configuration with the default durability.
-func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig *gate.Config) (_ *Servers, err error) {
+// open connects to both servers. Unless gateConfig names a durability, it takes the
+// one that suits the Redis.
+func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig gate.Config) (_ *Servers, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
@@ -36,7 +39,8 @@ func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig *g
 	if gateConfig.Durability == "" {
 		gateConfig.Durability = s.redis.Topology.DefaultDurability()
 	}
-	if err = s.redis.Check(ctx, gateConfig.Durability, gateConfig.MinReplicas); err == nil {
+	err = s.redis.Check(ctx, gateConfig.Durability, gateConfig.MinReplicas)
+	if err == nil {
 		s.Store, err = OpenStore(ctx, cfg, mode)
 	}
 	if err != nil {
@@ -44,7 +48,8 @@ func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig *g
 		return nil, err
 	}
 	gateConfig.Redis, gateConfig.Deployment = s.redis, s.Store.Deployment
-	s.Gate = gate.New(*gateConfig)
+	s.Gate = gate.New(gateConfig)
+	s.durability = gateConfig.Durability
 	return s, nil
 }
 

@@ -3,9 +3,6 @@ package server
 import (
 	"context"
 	"slices"
-	"time"
-
-	"coupond/internal/pace"
 )
 
 // workers owns a process's long-lived goroutines, and stops them last to first.
@@ -17,48 +14,37 @@ type workers struct {
 
 func newWorkers() *workers { return &workers{failed: make(chan error, 1)} }
 
-func (c *workers) start(run func(context.Context) error) {
+func (w *workers) start(run func(context.Context) error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		if err := run(ctx); err != nil {
 			select {
-			case c.failed <- err:
+			case w.failed <- err:
 			default:
 			}
 		}
 	}()
-	c.stops = append(c.stops, func() {
+	w.stops = append(w.stops, func() {
 		cancel()
 		<-ended
 	})
 }
 
 // wait returns when ctx ends, or with the error of a goroutine that failed.
-func (c *workers) wait(ctx context.Context) error {
+func (w *workers) wait(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return nil
-	case err := <-c.failed:
+	case err := <-w.failed:
 		return err
 	}
 }
 
-func (c *workers) stop() {
-	for _, stop := range slices.Backward(c.stops) {
+// stop ends each goroutine, and waits for it before it ends the one started earlier.
+func (w *workers) stop() {
+	for _, stop := range slices.Backward(w.stops) {
 		stop()
-	}
-}
-
-// every returns a goroutine's body that does a job now and then after each pause.
-func every(pause time.Duration, job func(context.Context)) func(context.Context) error {
-	return func(ctx context.Context) error {
-		for {
-			job(ctx)
-			if pace.Sleep(ctx, pause) != nil {
-				return nil
-			}
-		}
 	}
 }

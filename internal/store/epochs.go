@@ -43,19 +43,12 @@ func (s *Store) Free(ctx context.Context, from *issuance.Coupon, holders int64) 
 	})
 }
 
+// nextRevision locks the deployment's row until the commit, so revisions commit in order.
 func nextRevision(ctx context.Context, tx *sqlx.Tx) (revision int64, err error) {
-	if _, err = tx.ExecContext(ctx, "UPDATE deployment SET revision = revision + 1"); err == nil {
-		err = tx.GetContext(ctx, &revision, "SELECT revision FROM deployment")
+	if _, err := tx.ExecContext(ctx, "UPDATE deployment SET revision = revision + 1"); err != nil {
+		return 0, err
 	}
-	return revision, err
-}
-
-// NextRevision starts a revision that changes nothing, for instances to acknowledge.
-func (s *Store) NextRevision(ctx context.Context) (revision int64, err error) {
-	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) (err error) {
-		revision, err = nextRevision(ctx, tx)
-		return err
-	})
+	err = tx.GetContext(ctx, &revision, "SELECT revision FROM deployment")
 	return revision, err
 }
 

@@ -46,7 +46,7 @@ type Consumer struct {
 // checks that Kafka answers, and creates the topic if it is missing. Only Run holds
 // connections.
 func NewConsumer(ctx context.Context, cfg Config, writers int, w issuance.Writer, park ParkFunc, log *slog.Logger) (*Consumer, error) {
-	if err := prepare(ctx, cfg); err != nil {
+	if err := checkTopic(ctx, cfg); err != nil {
 		return nil, err
 	}
 	return &Consumer{
@@ -65,14 +65,14 @@ func (c *Consumer) Run(ctx context.Context) error {
 func tuneConsumer(config *sarama.Config) {
 	consumer := &config.Consumer
 	consumer.Return.Errors = true
-	consumer.Retry.Backoff = longestPause / 4
+	consumer.Retry.Backoff = 2 * retryPause
 	consumer.MaxWaitTime, consumer.Fetch.Min = fetchWait, fetchBytes
 	consumer.Offsets.Initial = sarama.OffsetOldest
 	consumer.Offsets.AutoCommit.Interval = commitInterval
 	consumer.Group.Session.Timeout = sessionTimeout
 	consumer.Group.Heartbeat.Interval = heartbeatInterval
 	consumer.Group.Rebalance.Timeout = rebalanceTimeout
-	consumer.Group.Rebalance.Retry.Backoff = longestPause / 4
+	consumer.Group.Rebalance.Retry.Backoff = 2 * retryPause
 }
 
 // consume is a member of the group until the first failure to join it.

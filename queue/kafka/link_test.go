@@ -60,7 +60,7 @@ func TestSASLOverTLS(t *testing.T) {
 	for mechanism := range mechanisms {
 		t.Run(mechanism, func(t *testing.T) {
 			r := newRig(t)
-			require.NoError(t, prepare(t.Context(), r.cfg))
+			require.NoError(t, checkTopic(t.Context(), r.cfg))
 			r.grant()
 			r.secure(mechanism)
 			r.produce()

@@ -10,12 +10,13 @@ import (
 
 	"coupond/internal/pace"
 	"coupond/issuance"
+	"coupond/queue"
 )
 
 const (
-	// sendLinger is how long a round waits for more entries. The broker's work goes
-	// by the request, and no answer to a claim waits for Kafka.
-	sendLinger = 10 * time.Millisecond
+	// linger is how long a batch waits for more, on its way into Kafka and out of it.
+	// No answer to a claim waits for either.
+	linger = 10 * time.Millisecond
 	// roundRows bounds what is encoded and unacknowledged at a time.
 	roundRows = 8 * issuance.WriteRows
 	// stripeRows is how many issuances of a round go to one partition before the next
@@ -23,44 +24,46 @@ const (
 	stripeRows = 2 * issuance.MaxBatch
 	// ackTimeout is how long sarama may go without an acknowledgement before it
 	// counts as stuck.
-	ackTimeout = 10 * time.Second
+	ackTimeout = 2 * answerTimeout
 )
-
-type parcel struct {
-	entry *issuance.Entry
-	done  func(stored bool)
-}
 
 // Producer is the [issuance.Queue] that ends in a topic. It sends in rounds: what
 // has gathered goes together, and the next round starts when all of it is acknowledged.
 type Producer struct {
-	cfg     Config
-	warn    func(error)
-	parcels chan parcel
+	cfg    Config
+	warn   func(error)
+	items  chan queue.Item
+	rounds pace.Gatherer[queue.Item]
 
-	// round holds the parcels being sent, and outlives a failed connection. An
-	// acknowledged parcel is zeroed.
-	round []parcel
-	// stripe picks the partition.
+	// round holds the items being sent, and outlives a failed connection. An
+	// acknowledged item is zeroed.
+	round []queue.Item
+	// stripe counts up, and picks the partition modulo their number.
 	stripe uint
 }
 
 // NewProducer returns a queue for capacity issuances. It checks that Kafka answers,
 // and creates the topic if it is missing. Only Run holds connections.
 func NewProducer(ctx context.Context, cfg Config, capacity int, log *slog.Logger) (*Producer, error) {
-	if err := prepare(ctx, cfg); err != nil {
+	if err := checkTopic(ctx, cfg); err != nil {
 		return nil, err
 	}
-	return &Producer{
+	p := &Producer{
 		cfg: cfg, warn: warner(log, cfg, "cannot send to Kafka; retrying"),
-		parcels: make(chan parcel, capacity), stripe: rand.UintN(maxPartitions),
-	}, nil
+		items: make(chan queue.Item, capacity), stripe: rand.UintN(maxPartitions),
+	}
+	p.rounds = pace.Gatherer[queue.Item]{
+		From: p.items, Size: queue.Item.Size, Limit: roundRows, Linger: linger,
+		// A queue that is filling up needs its slots back more than it needs a long round.
+		Hurry: func(_ queue.Item, rows int) bool { return rows >= capacity/4 },
+	}
+	return p, nil
 }
 
 // Put implements [issuance.Queue]. An entry has at least one issuance, so the
 // channel has room.
 func (p *Producer) Put(entry *issuance.Entry, done func(stored bool)) {
-	p.parcels <- parcel{entry, done}
+	p.items <- queue.Item{Entry: entry, Done: done}
 }
 
 // Run implements [issuance.Queue].
@@ -97,7 +100,8 @@ func (p *Producer) produce(ctx context.Context, healthy func()) error {
 	defer discard(producer)
 	for {
 		if len(p.round) == 0 {
-			if err := p.gather(ctx); err != nil {
+			p.round, err = p.rounds.Next(ctx)
+			if err != nil {
 				return err
 			}
 		}
@@ -111,13 +115,13 @@ func (p *Producer) produce(ctx context.Context, healthy func()) error {
 		if err := p.send(ctx, producer, p.messages(partitions)); err != nil {
 			return err
 		}
-		p.round = p.round[:0]
+		p.round = nil
 		healthy()
 	}
 }
 
-// discard does not wait, because the producer may be stuck. It can end only while
-// its results are read.
+// discard closes a producer without waiting, because it may be stuck. Sarama
+// finishes closing only if someone reads its remaining results.
 func discard(producer sarama.AsyncProducer) {
 	producer.AsyncClose()
 	go drain(producer.Successes())
@@ -129,51 +133,23 @@ func drain[T any](results <-chan T) {
 	}
 }
 
-// gather waits for a parcel, and fills the round with those that follow it.
-func (p *Producer) gather(ctx context.Context) error {
-	select {
-	case first := <-p.parcels:
-		p.round = append(p.round, first)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	rows := p.fill(len(p.round[0].entry.Users))
-	// A queue that is filling up needs its slots back more than it needs a long round.
-	if rows >= min(roundRows, cap(p.parcels)/4) {
-		return nil
-	}
-	err := pace.Sleep(ctx, sendLinger)
-	p.fill(rows)
-	return err
-}
-
-// fill adds waiting parcels to a round of the given rows, and returns its new rows.
-func (p *Producer) fill(rows int) int {
-	for rows < roundRows && len(p.parcels) > 0 {
-		next := <-p.parcels
-		p.round = append(p.round, next)
-		rows += len(next.entry.Users)
-	}
-	return rows
-}
-
-// messages encodes the round's unacknowledged parcels. They have no key, because the
+// messages encodes the round's unacknowledged items. They have no key, because the
 // store needs no order and a key would tie a hot coupon to one partition.
 func (p *Producer) messages(partitions []int32) []*sarama.ProducerMessage {
 	messages := make([]*sarama.ProducerMessage, 0, len(p.round))
 	rows := stripeRows
 	for i, waiting := range p.round {
-		if waiting.entry == nil {
+		if waiting.Entry == nil {
 			continue
 		}
 		if rows >= stripeRows {
 			p.stripe++
 			rows = 0
 		}
-		rows += len(waiting.entry.Users)
+		rows += len(waiting.Entry.Users)
 		messages = append(messages, &sarama.ProducerMessage{
 			Topic: p.cfg.Topic, Partition: partitions[p.stripe%uint(len(partitions))],
-			Value: sarama.ByteEncoder(Encode(p.cfg.Deployment, waiting.entry)), Metadata: &p.round[i],
+			Value: sarama.ByteEncoder(Encode(p.cfg.Deployment, waiting.Entry)), Metadata: &p.round[i],
 		})
 	}
 	return messages
@@ -184,6 +160,7 @@ func (p *Producer) send(ctx context.Context, producer sarama.AsyncProducer, mess
 	stuck := time.NewTimer(ackTimeout)
 	defer stuck.Stop()
 	for unacknowledged := len(messages); unacknowledged > 0; {
+		// Once every message is sent, input stays nil, which turns its case off.
 		var (
 			input chan<- *sarama.ProducerMessage
 			next  *sarama.ProducerMessage
@@ -195,9 +172,9 @@ func (p *Producer) send(ctx context.Context, producer sarama.AsyncProducer, mess
 		case input <- next:
 			messages = messages[1:]
 		case acknowledged := <-producer.Successes():
-			sent := acknowledged.Metadata.(*parcel)
-			sent.done(false)
-			*sent = parcel{}
+			sent := acknowledged.Metadata.(*queue.Item)
+			sent.Done(false)
+			*sent = queue.Item{}
 			unacknowledged--
 			stuck.Reset(ackTimeout)
 		case failure := <-producer.Errors():

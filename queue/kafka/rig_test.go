@@ -146,7 +146,7 @@ func (r *rig) put(entries, size int) {
 
 // inject writes to the topic as a stranger would.
 func (r *rig) inject(partition int32, payloads ...[]byte) {
-	require.NoError(r.t, prepare(r.t.Context(), r.cfg))
+	require.NoError(r.t, checkTopic(r.t.Context(), r.cfg))
 	client, _ := r.admin()
 	producer, err := sarama.NewSyncProducerFromClient(client)
 	require.NoError(r.t, err)

@@ -6,20 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/IBM/sarama"
 	"golang.org/x/sync/errgroup"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
-const (
-	// readAhead is how many decoded messages may wait for a writer.
-	readAhead = 256
-	// writeLinger is how long a batch waits for the rest of a fetch to be decoded.
-	writeLinger = 10 * time.Millisecond
-)
+// readAhead is how many decoded messages may wait for a writer.
+const readAhead = 256
 
 // delivery is a message that has been read. Its entry is nil if it was parked.
 type delivery struct {
@@ -28,15 +24,22 @@ type delivery struct {
 	offset    int64
 }
 
+func (d delivery) size() int {
+	if d.entry == nil {
+		return 0
+	}
+	return d.entry.Size()
+}
+
 // batch is the messages of one write, from any of the session's partitions.
 type batch struct {
 	entries []*issuance.Entry
 	// next is the offset that follows the batch in each of its partitions.
 	next map[int32]int64
-	// Marking an offset vouches for all before it, so a batch marks its own only when
-	// turn closes, and then closes marked, which is the turn of the batch after it.
-	turn   <-chan struct{}
-	marked chan struct{}
+	// Marking an offset tells Kafka that everything before it is written. So batches
+	// are marked in order: each waits for previousMarked to close, then closes marked.
+	previousMarked <-chan struct{}
+	marked         chan struct{}
 }
 
 // session writes the partitions that a member holds from one rebalance to the next.
@@ -49,8 +52,9 @@ type session struct {
 	deliveries chan delivery
 
 	// gathering lets one writer fill its batch at a time, which keeps batches large
-	// and in the order of their offsets. It guards lastMarked.
+	// and in the order of their offsets. It guards the fields below.
 	gathering  sync.Mutex
+	batches    pace.Gatherer[delivery]
 	lastMarked chan struct{}
 }
 
@@ -58,6 +62,7 @@ type session struct {
 func (s *session) Setup(member sarama.ConsumerGroupSession) error {
 	s.log.Info("joined the Kafka group", "group", s.cfg.Group, "partitions", member.Claims()[s.cfg.Topic])
 	s.deliveries = make(chan delivery, readAhead)
+	s.batches = pace.Gatherer[delivery]{From: s.deliveries, Size: delivery.size, Limit: issuance.WriteRows, Linger: linger}
 	s.lastMarked = make(chan struct{})
 	close(s.lastMarked)
 	s.running, s.ctx = errgroup.WithContext(member.Context())
@@ -89,9 +94,11 @@ func (s *session) ConsumeClaim(member sarama.ConsumerGroupSession, claim sarama.
 				return nil
 			}
 			// Going on after a message that was not delivered would mark past it.
-			if err := s.deliver(m); s.ctx.Err() != nil {
+			err := s.deliver(m)
+			if s.ctx.Err() != nil {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 		case <-s.ctx.Done():
@@ -104,7 +111,7 @@ func (s *session) deliver(m *sarama.ConsumerMessage) error {
 	entry, refusal := Decode(s.cfg.Deployment, m.Value)
 	if refusal != nil {
 		source := fmt.Sprintf("%s/%d/%d", m.Topic, m.Partition, m.Offset)
-		// The copy is never nil, which a tombstone's value is and SQL takes for NULL.
+		// A message may have no value at all. The copy makes that empty, and not NULL, in SQL.
 		if err := s.park(s.ctx, source, append([]byte{}, m.Value...), refusal.Error()); err != nil {
 			return fmt.Errorf("park %s: %w", source, err)
 		}
@@ -125,16 +132,16 @@ func (s *session) write(member sarama.ConsumerGroupSession) error {
 			return err
 		}
 		if len(b.entries) > 0 {
-			// Every result is final, so none holds the offset back.
+			// Stored or parked, an entry need not be read again, so the results do not matter.
 			if _, err := s.writer.Write(s.ctx, b.entries); err != nil {
 				return cmp.Or(s.ctx.Err(), err)
 			}
 		}
-		// A write that ends with the session still counts if its turn has come.
+		// Even when the session is ending, a batch is marked if those before it are.
 		select {
-		case <-b.turn:
+		case <-b.previousMarked:
 		case <-s.ctx.Done():
-			if !isClosed(b.turn) {
+			if !isClosed(b.previousMarked) {
 				return s.ctx.Err()
 			}
 		}
@@ -158,26 +165,16 @@ func isClosed(c <-chan struct{}) bool {
 func (s *session) gather() (*batch, error) {
 	s.gathering.Lock()
 	defer s.gathering.Unlock()
-	b := &batch{next: map[int32]int64{}, turn: s.lastMarked, marked: make(chan struct{})}
+	deliveries, err := s.batches.Next(s.ctx)
+	if err != nil {
+		return nil, s.ctx.Err()
+	}
+	b := &batch{next: map[int32]int64{}, previousMarked: s.lastMarked, marked: make(chan struct{})}
 	s.lastMarked = b.marked
-
-	var linger <-chan time.Time
-	late := false
-	for rows := 0; rows < issuance.WriteRows && (!late || len(s.deliveries) > 0); {
-		select {
-		case d := <-s.deliveries:
-			b.next[d.partition] = d.offset + 1
-			if d.entry != nil {
-				b.entries = append(b.entries, d.entry)
-				rows += len(d.entry.Users)
-			}
-			if linger == nil {
-				linger = time.After(writeLinger)
-			}
-		case <-linger:
-			late = true
-		case <-s.ctx.Done():
-			return nil, s.ctx.Err()
+	for _, d := range deliveries {
+		b.next[d.partition] = d.offset + 1
+		if d.entry != nil {
+			b.entries = append(b.entries, d.entry)
 		}
 	}
 	return b, nil

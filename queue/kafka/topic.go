@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
-	"github.com/cenkalti/backoff/v5"
+
+	"coupond/internal/pace"
 )
 
 const (
@@ -35,8 +36,8 @@ func connect(ctx context.Context, cfg Config, tune func(*sarama.Config)) (*link,
 	return l, nil
 }
 
-// prepare makes sure at start-up that Kafka can be used and that the topic exists.
-func prepare(ctx context.Context, cfg Config) error {
+// checkTopic makes sure at start-up that Kafka can be used and that the topic exists.
+func checkTopic(ctx context.Context, cfg Config) error {
 	l, err := connect(ctx, cfg, nil)
 	if err != nil {
 		return cfg.explain(err)
@@ -62,8 +63,10 @@ func (l *link) createTopic(ctx context.Context) ([]int32, error) {
 	if err != nil && !errors.Is(err, sarama.ErrTopicAlreadyExists) {
 		return nil, fmt.Errorf("create topic %s: %w", l.cfg.Topic, err)
 	}
-	return backoff.Retry(ctx, l.partitions,
-		backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(createTimeout))
+	// The brokers learn of a new topic one by one.
+	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	defer cancel()
+	return pace.Retry(ctx, l.partitions, func(error) bool { return true })
 }
 
 // topicDetail lets a cluster of two or more brokers go on without one of them.

@@ -8,13 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"coupond/internal/pace"
 )
 
 const (
-	pollInterval = 50 * time.Millisecond
 	// stallTimeout outlasts the rebalance that follows a writer's death.
 	stallTimeout = 15 * time.Second
 	// surveyTries gets past a stale connection or a change of leader.
@@ -55,17 +52,17 @@ func (w *Watcher) AwaitWritten(ctx context.Context) error {
 			return fmt.Errorf("kafka group %s has made no progress for %s with %d messages of topic %s left: is a writer running?",
 				w.cfg.Group, w.stallAfter, left, w.cfg.Topic)
 		}
-		if err := pace.Sleep(ctx, pollInterval); err != nil {
+		if err := pace.Sleep(ctx, commitInterval); err != nil {
 			return err
 		}
 		now, err := w.survey(ctx)
 		if err != nil {
 			return err
 		}
-		before := left
-		if left = now.behind(goal); left < before {
+		if now.behind(goal) < left {
 			movedAt = time.Now()
 		}
+		left = now.behind(goal)
 	}
 	return nil
 }
@@ -87,27 +84,31 @@ func (w *Watcher) Close() {
 	}
 }
 
+// survey reads the group's progress.
 func (w *Watcher) survey(ctx context.Context) (progress, error) {
-	found, err := backoff.Retry(ctx, func() (progress, error) {
-		l, err := w.currentLink()
-		if err != nil {
-			return nil, backoff.Permanent(err)
-		}
-		found, err := within(ctx, answerTimeout, l.progress)
-		// A caller that gives up says nothing of the link, which others share.
-		if err != nil && ctx.Err() == nil {
-			w.log.Debug("cannot read Kafka's offsets", "topic", w.cfg.Topic, "error", w.cfg.explain(err))
-			w.drop(l)
-		}
-		if errors.Is(err, errSilent) {
-			return nil, backoff.Permanent(err)
-		}
-		return found, err
-	}, backoff.WithBackOff(newBackOff()), backoff.WithMaxTries(surveyTries))
+	tries := 0
+	found, err := pace.Retry(ctx, func() (progress, error) { return w.trySurvey(ctx) }, func(err error) bool {
+		tries++
+		return tries < surveyTries && !errors.Is(err, errSilent) && !errors.Is(err, errClosed)
+	})
 	if err != nil {
 		return nil, w.cfg.explain(err)
 	}
 	return found, nil
+}
+
+func (w *Watcher) trySurvey(ctx context.Context) (progress, error) {
+	l, err := w.currentLink()
+	if err != nil {
+		return nil, err
+	}
+	found, err := within(ctx, answerTimeout, l.progress)
+	// Others share the link, so it is not dropped merely because this caller gave up.
+	if err != nil && ctx.Err() == nil {
+		w.log.Debug("cannot read Kafka's offsets", "topic", w.cfg.Topic, "error", w.cfg.explain(err))
+		w.drop(l)
+	}
+	return found, err
 }
 
 func (w *Watcher) currentLink() (*link, error) {

@@ -71,7 +71,7 @@ func TestWhatNoWriterCanReadCountsAsWritten(t *testing.T) {
 	require.NoError(t, err)
 	require.NotContains(t, topics, r.cfg.Topic)
 
-	require.NoError(t, prepare(t.Context(), r.cfg))
+	require.NoError(t, checkTopic(t.Context(), r.cfg))
 	r.eventually(func() bool { return w.AwaitWritten(t.Context()) == nil })
 
 	r.inject(0, []byte("a"), []byte("b"), []byte("c"))

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/client"
-	"coupond/internal/cluster"
+	"coupond/issuance"
 	"coupond/test/testbed"
 )
 
@@ -21,7 +21,7 @@ func TestDropGoesOnThroughAMySQLOutageLongerThanTheLease(t *testing.T) {
 	c := a.stock(10_000)
 	d.database.Server.Kill()
 	wins := 0
-	throughout(cluster.Lease+2*time.Second, func() {
+	throughout(issuance.Lease+2*time.Second, func() {
 		wins++
 		c.win([]*instance{a, b}[wins%2], fmt.Sprint("user-", wins))
 	})

@@ -17,7 +17,7 @@ import (
 type Service struct {
 	Gate       *gate.Gate
 	Store      *store.Store
-	Member     *cluster.Member
+	Cache      *cluster.Cache
 	Reconciler *recovery.Reconciler
 	Writer     *writer.Writer
 }

@@ -80,7 +80,7 @@ func (s *Service) Wallet(ctx context.Context, user string, withBackend bool, at 
 	var writes errgroup.Group
 	writes.SetLimit(walletFanOut)
 	for _, id := range backlogged {
-		if c := s.Member.Get(id); c != nil && id > at.After {
+		if c := s.Cache.Get(id); c != nil && id > at.After {
 			writes.Go(func() error { return s.ensureRow(ctx, c, user) })
 		}
 	}
@@ -93,7 +93,7 @@ func (s *Service) Wallet(ctx context.Context, user string, withBackend bool, at 
 	}
 	page.Next = rows.Next
 	for _, h := range rows.Items {
-		c, err := s.Member.Lookup(ctx, strconv.FormatInt(h.CouponID, 10))
+		c, err := s.Cache.Lookup(ctx, strconv.FormatInt(h.CouponID, 10))
 		if err != nil {
 			return page, err
 		}

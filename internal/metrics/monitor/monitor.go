@@ -1,103 +1,121 @@
-package server
+// Package monitor looks at the shared servers once a second and keeps the readings,
+// so that /readyz and /metrics answer at once whatever is down.
+package monitor
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"coupond/internal/api"
-	"coupond/internal/metrics"
+	"coupond/internal/cluster"
+	"coupond/internal/gate"
+	"coupond/internal/pace"
+	"coupond/internal/store"
+	"coupond/issuance"
 )
 
-const (
-	monitorEvery   = time.Second
-	monitorTimeout = 3 * time.Second
-)
+const lookEvery = time.Second
 
-// monitor holds the last readings of the shared servers, so that /readyz and
-// /metrics answer at once whatever is down.
-type monitor struct {
+// Monitor has the last readings. Set its exported fields, and then start Run.
+type Monitor struct {
+	Gate   *gate.Gate
+	Store  *store.Store
+	Member *cluster.Member
+	// ReadKafkaLag is nil unless the queue is Kafka.
+	ReadKafkaLag func(context.Context) (int64, error)
+	// OnBacklogs is given each reading of the ledgers, and must not block.
+	OnBacklogs func([]gate.Backlog)
+
 	redisDown, storeDown, kafkaDown atomic.Bool
 	backlog, deadLetters, kafkaLag  atomic.Int64
 	// oldestUnwritten is on this machine's clock, and nil without a backlog.
 	oldestUnwritten atomic.Pointer[time.Time]
 }
 
-func (n *instance) watchRedis(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
-	defer cancel()
-	backlogs, err := n.Gate.Backlogs(ctx, n.member.Get)
-	if n.monitor.redisDown.Store(err != nil); err != nil {
-		return
+// Run takes readings until ctx ends. Each server has a goroutine, so that a silent
+// one does not hold up the others.
+func (m *Monitor) Run(ctx context.Context) error {
+	var wg sync.WaitGroup
+	watch := func(down *atomic.Bool, look func(context.Context) error) {
+		wg.Go(func() {
+			pace.Every(ctx, lookEvery, func(ctx context.Context) {
+				ctx, cancel := context.WithTimeout(ctx, issuance.AnswerWithin)
+				defer cancel()
+				down.Store(look(ctx) != nil)
+			})
+		})
+	}
+	watch(&m.redisDown, m.lookAtRedis)
+	watch(&m.storeDown, m.lookAtStore)
+	if m.ReadKafkaLag != nil {
+		watch(&m.kafkaDown, m.lookAtKafka)
+	}
+	wg.Wait()
+	return nil
+}
+
+func (m *Monitor) lookAtRedis(ctx context.Context) error {
+	backlogs, err := m.Gate.Backlogs(ctx, m.Member.Get)
+	m.OnBacklogs(backlogs) // with one shard of a cluster down, the others' still count
+	if err != nil {
+		return err
 	}
 	var total int64
 	var oldest *time.Time
 	for _, b := range backlogs {
 		total += b.Backlog
-		if since := time.Now().Add(-b.Age()); oldest == nil || since.Before(*oldest) {
+		since := time.Now().Add(-b.Age())
+		if oldest == nil || since.Before(*oldest) {
 			oldest = &since
 		}
 	}
-	n.monitor.backlog.Store(total)
-	n.monitor.oldestUnwritten.Store(oldest)
+	m.backlog.Store(total)
+	m.oldestUnwritten.Store(oldest)
+	return nil
 }
 
-func (n *instance) watchStore(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
-	defer cancel()
-	parked, err := n.Store.CountDeadLetters(ctx, 0)
-	if n.monitor.storeDown.Store(err != nil); err == nil {
-		n.monitor.deadLetters.Store(parked)
+func (m *Monitor) lookAtStore(ctx context.Context) error {
+	parked, err := m.Store.CountDeadLetters(ctx, 0)
+	if err == nil {
+		m.deadLetters.Store(parked)
 	}
+	return err
 }
 
-func (n *instance) watchKafka(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
-	defer cancel()
-	lag, err := n.topics.watcher(*n.topics.own).Lag(ctx)
-	if n.monitor.kafkaDown.Store(err != nil); err == nil {
-		n.monitor.kafkaLag.Store(lag)
+func (m *Monitor) lookAtKafka(ctx context.Context) error {
+	lag, err := m.ReadKafkaLag(ctx)
+	if err == nil {
+		m.kafkaLag.Store(lag)
 	}
+	return err
 }
 
-func (n *instance) serversUp() map[string]bool {
+// ServersUp tells, for each server that the instance uses, whether it answers.
+func (m *Monitor) ServersUp() map[string]bool {
 	up := map[string]bool{
-		"redis": !n.monitor.redisDown.Load(),
-		"store": !n.monitor.storeDown.Load() && n.member.Contact() > 0,
+		"redis": !m.redisDown.Load(),
+		"store": !m.storeDown.Load() && m.Member.StoreWellFor() > 0,
 	}
-	if n.cfg.Queue == queueKafka {
-		up["kafka"] = !n.monitor.kafkaDown.Load()
+	if m.ReadKafkaLag != nil {
+		up["kafka"] = !m.kafkaDown.Load()
 	}
 	return up
 }
 
-func (n *instance) health() api.Health {
-	health := api.Health{Ready: n.ready.Load(), Servers: map[string]string{}}
-	for server, up := range n.serversUp() {
-		if health.Servers[server] = "down"; up {
-			health.Servers[server] = "up"
-		}
+// Backlog returns the number of issuances in all ledgers.
+func (m *Monitor) Backlog() int64 { return m.backlog.Load() }
+
+// OldestUnwritten returns the age of the oldest of them, or 0.
+func (m *Monitor) OldestUnwritten() time.Duration {
+	if since := m.oldestUnwritten.Load(); since != nil {
+		return time.Since(*since)
 	}
-	return health
+	return 0
 }
 
-func (n *instance) sources() metrics.Sources {
-	sources := metrics.Sources{
-		QueueCapacity: n.cfg.QueueCapacity,
-		Queued:        func() int { return n.claims.Queued() },
-		ClosedGates:   func() int { return n.reconciler.Closed() },
-		Backlog:       n.monitor.backlog.Load,
-		DeadLetters:   n.monitor.deadLetters.Load,
-		Servers:       n.serversUp,
-		OldestUnwritten: func() time.Duration {
-			if since := n.monitor.oldestUnwritten.Load(); since != nil {
-				return time.Since(*since)
-			}
-			return 0
-		},
-	}
-	if n.cfg.Queue == queueKafka {
-		sources.KafkaLag = n.monitor.kafkaLag.Load
-	}
-	return sources
-}
+// DeadLetters returns how many are parked.
+func (m *Monitor) DeadLetters() int64 { return m.deadLetters.Load() }
+
+// KafkaLag returns how many messages are not written yet.
+func (m *Monitor) KafkaLag() int64 { return m.kafkaLag.Load() }
