@@ -59,7 +59,7 @@ func EntryOf(one Issuance, couponUID string, epoch int64) *Entry {
 // WriteResult is what became of an entry that was given to the store.
 type WriteResult uint8
 
-// The results of a write.
+// The results of a write, from best to worst.
 const (
 	// Stored means that every issuance has its row, now or from before.
 	Stored WriteResult = iota

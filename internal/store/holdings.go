@@ -51,7 +51,7 @@ func queryHoldings(ctx context.Context, db sqlx.QueryerContext, tail string, arg
 
 func issuancesOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (map[string]issuance.Issuance, error) {
 	byUser := map[string]issuance.Issuance{}
-	for chunk := range slices.Chunk(users, lookUsers) {
+	for chunk := range slices.Chunk(users, usersPerQuery) {
 		tail, args, err := sqlx.In("WHERE coupon_id = ? AND user_id IN (?)", couponID, chunk)
 		if err != nil {
 			return nil, err

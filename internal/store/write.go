@@ -32,8 +32,9 @@ type Written struct {
 // counters. A repeated issuance changes nothing. One that clashes with a different
 // issuance, or would oversell, is parked, and the rest go on.
 //
-// Nearly every batch is wholly new, so it is first sent without a look at the
-// store, and the keys catch the rare one that is not.
+// Nearly every batch is wholly new, so it is first sent without reading the store,
+// and the unique keys catch the rare one that is not. Repeats come in streaks, and
+// from what is read back from Redis, so then the reading is done first.
 func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written, err error) {
 	level := precheckNone
 	if s.repeating.Load() || slices.ContainsFunc(entries, func(e *issuance.Entry) bool { return e.Fence != 0 }) {
@@ -41,14 +42,15 @@ func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written
 	}
 	for range conflictTries {
 		var p *plan
-		if p, err = s.plan(ctx, entries, level); err != nil {
+		p, err = s.plan(ctx, entries, level)
+		if err != nil {
 			return Written{}, err
 		}
-		if len(p.runs)+len(p.letters) > 0 {
+		if len(p.inserts)+len(p.letters) > 0 {
 			err = s.transact(ctx, s.batches, func(tx *sqlx.Tx) error { return s.apply(ctx, tx, p) })
 		}
 		if err == nil {
-			s.repeating.Store(p.repeats)
+			s.repeating.Store(p.hasRepeats)
 			return p.Written, nil
 		}
 		if !errors.Is(err, errConflict) && !s.isDuplicate(err) {
@@ -59,51 +61,58 @@ func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written
 	return Written{}, err
 }
 
-// apply locks the coupons last, so that writers of one hot coupon insert side
-// by side and queue only to commit.
+// apply carries out a plan. It locks the coupons last, so that writers of one busy
+// coupon insert side by side and take turns only to commit.
 func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
-	if err := s.insert(ctx, tx, p.runs); err != nil {
+	if err := s.insert(ctx, tx, p.inserts); err != nil {
 		return err
 	}
-	if p.Parked, err = s.park(ctx, tx, p.letters); err != nil {
-		return err
-	}
-	counts, err := readCounts(ctx, tx, slices.Collect(maps.Keys(p.effects)), s.forUpdate)
+	p.Parked, err = s.park(ctx, tx, p.letters)
 	if err != nil {
 		return err
 	}
-	for id, effect := range p.effects {
-		if !effect.fits(counts[id]) {
+	locked, err := readCounters(ctx, tx, slices.Collect(maps.Keys(p.coupons)), s.forUpdate)
+	if err != nil {
+		return err
+	}
+	for id, planned := range p.coupons {
+		if !planned.fits(locked[id]) {
 			return errConflict
 		}
 	}
-	if err := addToCounters(ctx, tx, p.effects); err != nil {
+	if err := addToCounters(ctx, tx, p.coupons); err != nil {
 		return err
 	}
-	for id, effect := range p.effects {
-		if !effect.invalidatesGate(counts[id]) {
+	for id, planned := range p.coupons {
+		if !planned.invalidatesGate(locked[id]) {
 			continue
 		}
-		revision, err := nextRevision(ctx, tx)
-		if err != nil {
-			return err
-		}
-		epoch := max(counts[id].Epoch, effect.parkedEpoch) + 1
-		if _, err := tx.ExecContext(ctx, "UPDATE coupons SET epoch = ?, revision = ? WHERE id = ?", epoch, revision, id); err != nil {
+		// A higher epoch closes the gate, and so starts a recovery.
+		epoch := max(locked[id].Epoch, planned.highestParkedEpoch) + 1
+		if err := setEpoch(ctx, tx, id, epoch); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func setEpoch(ctx context.Context, tx *sqlx.Tx, id, epoch int64) error {
+	revision, err := nextRevision(ctx, tx)
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, "UPDATE coupons SET epoch = ?, revision = ? WHERE id = ?", epoch, revision, id)
+	return err
+}
+
 // insert writes numbers and times into the statement itself, which is several
 // times cheaper than binding them. Users' text is always bound.
-func (s *Store) insert(ctx context.Context, tx *sqlx.Tx, runs []run) error {
+func (s *Store) insert(ctx context.Context, tx *sqlx.Tx, runs []insertRun) error {
 	const head = "INSERT INTO issuances (coupon_id, serial, user_id, issued_at, expires_at) VALUES "
 	query, users := []byte(head), []any(nil)
 	flush := func() (err error) {
 		if len(users) > 0 {
-			_, err = tx.ExecContext(ctx, string(query[:len(query)-1]), users...)
+			_, err = tx.ExecContext(ctx, strings.TrimSuffix(string(query), ","), users...)
 		}
 		query, users = query[:len(head)], users[:0]
 		return err
@@ -112,8 +121,11 @@ func (s *Store) insert(ctx context.Context, tx *sqlx.Tx, runs []run) error {
 		before := "(" + digits(r.CouponID) + ","
 		after := ",?," + timeLiteral(r.IssuedAt) + "," + timeLiteral(r.ExpiresAt) + "),"
 		for i := r.from; i < r.to; i++ {
-			query = append(strconv.AppendInt(append(query, before...), r.FirstSerial+int64(i), 10), after...)
-			if users = append(users, r.Users[i]); len(users) == s.insertRows {
+			query = append(query, before...)
+			query = strconv.AppendInt(query, r.FirstSerial+int64(i), 10)
+			query = append(query, after...)
+			users = append(users, r.Users[i])
+			if len(users) == s.insertRows {
 				if err := flush(); err != nil {
 					return err
 				}
@@ -123,11 +135,13 @@ func (s *Store) insert(ctx context.Context, tx *sqlx.Tx, runs []run) error {
 	return flush()
 }
 
-func addToCounters(ctx context.Context, tx *sqlx.Tx, effects map[int64]*effect) error {
+// addToCounters updates all the coupons in one statement, with a case for each
+// number of new rows.
+func addToCounters(ctx context.Context, tx *sqlx.Tx, coupons map[int64]*couponPlan) error {
 	byRows := map[int64][]int64{}
-	for id, effect := range effects {
-		if effect.rows > 0 {
-			byRows[effect.rows] = append(byRows[effect.rows], id)
+	for id, planned := range coupons {
+		if planned.rows > 0 {
+			byRows[planned.rows] = append(byRows[planned.rows], id)
 		}
 	}
 	if len(byRows) == 0 {
@@ -143,33 +157,35 @@ func addToCounters(ctx context.Context, tx *sqlx.Tx, effects map[int64]*effect) 
 	return err
 }
 
-// count is what the writer needs to know of a coupon. An unknown coupon has the
-// zero count.
-type count struct {
-	ID                       int64
-	UID                      string
-	Room, Epoch, LoadedEpoch int64
+// counters is what the writer needs to know of a coupon. They are zero for an
+// unknown one.
+type counters struct {
+	ID  int64  `db:"id"`
+	UID string `db:"uid"`
+	// Room is how many more rows the total allows.
+	Room        int64 `db:"room"`
+	Epoch       int64 `db:"epoch"`
+	LoadedEpoch int64 `db:"loaded_epoch"`
 }
 
-func readCounts(ctx context.Context, db sqlx.QueryerContext, ids []int64, lock string) (map[int64]count, error) {
-	counts := make(map[int64]count, len(ids))
+func readCounters(ctx context.Context, db sqlx.QueryerContext, ids []int64, lock string) (map[int64]counters, error) {
+	byID := make(map[int64]counters, len(ids))
 	if len(ids) == 0 {
-		return counts, nil
+		return byID, nil
 	}
-	var rows []count
+	var rows []counters
 	err := sqlx.SelectContext(ctx, db, &rows, `SELECT id, uid, total_quantity - issued_quantity AS room, epoch,
-		loaded_epoch AS loadedepoch FROM coupons WHERE id IN `+idList(ids)+" ORDER BY id"+lock)
+		loaded_epoch FROM coupons WHERE id IN `+idList(ids)+" ORDER BY id"+lock)
 	for _, row := range rows {
-		counts[row.ID] = row
+		byID[row.ID] = row
 	}
-	return counts, err
+	return byID, err
 }
 
 func idList(ids []int64) string {
-	list := []byte{'('}
-	for _, id := range ids {
-		list = append(strconv.AppendInt(list, id, 10), ',')
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = digits(id)
 	}
-	list[len(list)-1] = ')'
-	return string(list)
+	return "(" + strings.Join(texts, ",") + ")"
 }
