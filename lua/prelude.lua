@@ -22,15 +22,24 @@ local function clock()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- Returns the state as a table. It is empty if the key is missing.
+-- Returns the state as a table, in which a missing field is false.
 local function read_state()
-  local fields, state = redis.call('HGETALL', STATE), {}
+  -- Naming the fields also spares Lua growing the table on every claim.
+  local state = {
+    identity = false,                       -- of the Redis under which the gate was opened or locked
+    epoch = false, serial = false,          -- how far the gate has got
+    count = false, backlog = false,         -- how many holders it has, and how many are in the ledger
+    token = false, token_until = false,     -- who holds the lock, and when its lease ends
+    wait_until = false,                     -- until when requests wait for a locked change
+    version = false,                        -- of the terms, which internal/gate/terms.go lists
+  }
+  local fields = redis.call('HGETALL', STATE)
   for i = 1, #fields, 2 do
     local name, value = fields[i], fields[i + 1]
     if name == 'identity' or name == 'token' then
       state[name] = value
     else
-      state[name] = tonumber(value)
+      state[name] = value + 0
     end
   end
   return state
