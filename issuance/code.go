@@ -58,8 +58,9 @@ func Unknown(cause error) error {
 	return &Refusal{Code: OutcomeUnknown, Detail: "the request may have taken effect; ask again", Cause: cause}
 }
 
-// NotChanged is the opposite of [Unknown]. It is for the error of a step that only
-// reads, where a lost reply leaves no doubt about the outcome.
+// NotChanged turns an [Unknown] error into [Unavailable]. It is for a step that does
+// not itself make the change that the caller asked for, so that a lost reply leaves
+// no doubt about that change.
 func NotChanged(err error) error {
 	if CodeOf(err) != OutcomeUnknown {
 		return err

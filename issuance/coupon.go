@@ -95,6 +95,10 @@ func IsNumber(ref string) bool {
 	return ref != "" && !strings.ContainsFunc(ref, func(r rune) bool { return r < '0' || r > '9' })
 }
 
+// EndedBy reports whether claims have ended. They do at ValidUntil too, since a later
+// issuance would already have expired.
+func (t *Terms) EndedBy(now Instant) bool { return t.EndsAt.Reached(now) || t.ValidUntil.Reached(now) }
+
 // Same reports whether two sets of terms are alike. The order of the metadata's
 // keys does not count, since many JSON libraries do not keep it.
 func (t Terms) Same(other Terms) bool {
@@ -122,6 +126,11 @@ type Coupon struct {
 	Freed bool `db:"freed"`
 }
 
+// MovedSince reports whether the coupon has been edited or recovered since it was from.
+func (c *Coupon) MovedSince(from *Coupon) bool {
+	return c.Epoch != from.Epoch || c.Version != from.Version
+}
+
 // State is where a coupon stands in its life.
 type State string
 
@@ -145,15 +154,14 @@ type CouponView struct {
 // Remaining returns the stock that is left.
 func (v CouponView) Remaining() int64 { return max(v.Total-v.Issued, 0) }
 
-// State returns the coupon's state, checking in the same order as the gate. A coupon
-// also ends at ValidUntil, since a later issuance would already have expired.
+// State returns the coupon's state, checking in the same order as the gate.
 func (v CouponView) State() State {
 	switch {
 	case v.Archived:
 		return StateArchived
 	case v.Now < v.StartsAt:
 		return StateScheduled
-	case v.EndsAt.Reached(v.Now) || v.ValidUntil.Reached(v.Now):
+	case v.EndedBy(v.Now):
 		return StateEnded
 	case v.Paused:
 		return StatePaused

@@ -95,18 +95,6 @@ type Event struct {
 	Changes Object `json:"changes,omitzero" db:"changes"`
 }
 
-// Cursor asks for up to Limit items after a position, which is 0 at the start.
-type Cursor struct {
-	After int64
-	Limit int
-}
-
-// Page is one page of a list. Next is the following page's position, or 0.
-type Page[T any] struct {
-	Items []T
-	Next  int64
-}
-
 // Stats are a coupon's live figures, over all instances.
 type Stats struct {
 	CouponView

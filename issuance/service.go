@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// MaxWaiting is the most claims that may wait for the gate on one instance.
+// maxWaiting is the most claims that may wait for the gate on one instance.
 // Further ones are [Unavailable].
-const MaxWaiting = 200_000
+const maxWaiting = 200_000
 
 var errOverloaded = errors.New("more claims are waiting than the gate can decide in time")
 
@@ -78,7 +78,7 @@ func (r *request) size() int {
 
 // NewService returns a service. The caller runs the queue.
 func NewService(cfg Config) *Service {
-	s := &Service{cfg: cfg, queued: slots{limit: int64(cfg.Capacity)}, waiting: slots{limit: MaxWaiting}}
+	s := &Service{cfg: cfg, queued: slots{limit: int64(cfg.Capacity)}, waiting: slots{limit: maxWaiting}}
 	s.batcher.Limit = MaxBatch
 	s.batcher.Size = (*request).size
 	s.batcher.Handle = s.decide

@@ -2,9 +2,9 @@ package issuance
 
 import "time"
 
-// The durations that depend on each other stand here together, and
-// timing_test.go says how. Any other duration can be changed by itself, and
-// stands beside the code that uses it.
+// The durations that a claim's deadline and an instance's lease depend on are here,
+// and timing_test.go checks how they relate. The others are beside the code that
+// uses them.
 
 // A claim's time. Its waits all count from the request's arrival, so that they
 // overlap and do not add up.
@@ -33,24 +33,25 @@ const (
 
 // An instance's time.
 const (
-	// Lease is how long an instance may be silent before the others go on without it.
-	Lease = 5 * time.Second
+	// InstanceLease is how long an instance may be silent before the others go on
+	// without it.
+	InstanceLease = 5 * time.Second
 	// BeatEvery and PollEvery are how often an instance writes its heartbeat, and
 	// how often it reads the changed coupons.
-	BeatEvery = Lease / 10
-	PollEvery = Lease / 50
+	BeatEvery = InstanceLease / 10
+	PollEvery = InstanceLease / 50
 	// FreshFor is how long the coupon cache is trusted after a poll began. It is
 	// therefore also the longest wait for every instance to see a change.
 	FreshFor = 4 * PollEvery
 	// HeartbeatTimeout bounds one round of beating and polling.
-	HeartbeatTimeout = Lease * 2 / 5
+	HeartbeatTimeout = InstanceLease * 2 / 5
 	// FrozenAfter is the gap between two such rounds which shows that the process
 	// was not running.
-	FrozenAfter = Lease * 3 / 5
+	FrozenAfter = InstanceLease * 3 / 5
 	// OutageAfter is the gap between two beats that counts as an outage of the store.
-	OutageAfter = Lease / 2
+	OutageAfter = InstanceLease / 2
 	// LockLease is how long a gate's lock lasts unless it is renewed.
-	LockLease = Lease * 2 / 5
+	LockLease = InstanceLease * 2 / 5
 )
 
 // A row's time.
@@ -59,8 +60,8 @@ const (
 	WriteLinger = 100 * time.Millisecond
 	// SweepAfter is how long a ledger's oldest entry must stay put before the
 	// sweeper takes it to be in no queue.
-	SweepAfter = Lease
+	SweepAfter = InstanceLease
 	// StoreTimeout bounds one call to the store by background work. It outlasts the
-	// row locks of a frozen instance, which MySQL frees after a Lease.
-	StoreTimeout = Lease * 12 / 5
+	// row locks of a frozen instance, which MySQL frees after an InstanceLease.
+	StoreTimeout = InstanceLease * 12 / 5
 )

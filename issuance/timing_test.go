@@ -25,13 +25,13 @@ func TestTheCoupledDurationsFitTogether(t *testing.T) {
 		{FreshFor, LockWait / 2, "a locked change can tell every instance, and has as long again for its SQL"},
 		{2 * BeatEvery, OutageAfter, "one lost beat is no outage"},
 		{HeartbeatTimeout + PollEvery, FrozenAfter, "a silent store does not look like a frozen process, so claims go on"},
-		{FrozenAfter + BeatEvery + PollEvery, Lease, "an instance stops winning before the others give up on it"},
-		{OutageAfter, Lease, "an outage that could cost a peer its lease is noticed as one"},
+		{FrozenAfter + BeatEvery + PollEvery, InstanceLease, "an instance stops winning before the others give up on it"},
+		{OutageAfter, InstanceLease, "an outage that could cost a peer its lease is noticed as one"},
 		{LockWait, LockLease, "requests never wait for a lock whose holder is known to be dead"},
 
 		{10 * WriteLinger, SweepAfter, "the sweeper leaves a healthy queue's entries alone"},
 		{OutageAfter, SweepAfter, "the sweeper knows of an outage before it blames a queue"},
-		{2 * Lease, StoreTimeout, "a call outlasts a frozen instance's row lock, and MySQL's own wait for a lock"},
+		{2 * InstanceLease, StoreTimeout, "a call outlasts a frozen instance's row lock, and MySQL's own wait for a lock"},
 	} {
 		assert.Less(t, rule.shorter, rule.longer, "needed so that %s", rule.soThat)
 	}

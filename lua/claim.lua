@@ -40,6 +40,7 @@ end
 local results = redis.call('HMGET', HOLDERS, unpack(users))
 local won, winners, new_holders, won_here = 0, {}, {}, {}
 local any_holder = false
+-- A winner's value in HOLDERS, with a %d left for the serial.
 local holder_format = room > 0 and string.format('%%d %d %d', now, expires_at)
 for i = 1, #users do
   local user = users[i]
@@ -66,7 +67,9 @@ if won > 0 then
   redis.call('HSET', STATE, 'serial', state.serial + won, 'count', state.count + won, 'backlog', state.backlog + won)
 end
 
-local pending_from = any_holder and oldest_entry() or 0
+local pending_from = 0
+if any_holder then pending_from = oldest_entry() end
+-- Nobody reads 'touches'. It gives WAIT a write of this connection to wait for.
 if args.touch and won == 0 and pending_from > 0 then
   redis.call('HINCRBY', STATE, 'touches', 1)
 end

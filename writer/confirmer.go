@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// confirmLinger gathers confirmations, since each round costs Redis an fsync.
+	// confirmLinger gathers confirmations, since each call costs Redis an fsync.
 	confirmLinger = 10 * time.Millisecond
 	// maxUnconfirmed is the most issuances that wait to be confirmed. Further ones
 	// are left to the sweeper.
@@ -44,11 +44,11 @@ func (c *confirmer) add(e *issuance.Entry) {
 }
 
 func (c *confirmer) run(ctx context.Context) {
-	rounds := pace.Gatherer[*issuance.Entry]{
+	batches := pace.Gatherer[*issuance.Entry]{
 		From: c.waiting, Size: (*issuance.Entry).Size, Limit: maxUnconfirmed, Linger: confirmLinger,
 	}
 	for stopping := false; !stopping; {
-		entries, err := rounds.Next(ctx)
+		entries, err := batches.Next(ctx)
 		stopping = err != nil
 		for stopping && len(c.waiting) > 0 {
 			entries = append(entries, <-c.waiting)

@@ -12,28 +12,28 @@ import (
 )
 
 // Sweeper writes the ledger entries that no queue is carrying, such as those of an
-// instance that was killed. It knows them by the head of their ledger standing
-// still while the store is well. In a mere backlog the head moves, so in a healthy
-// run it writes nothing.
+// instance that was killed. It sweeps a ledger whose head, its oldest entry, has not
+// changed for [issuance.SweepAfter] although the store was up. A queue that is merely
+// behind keeps removing the head, so in a healthy run the sweeper writes nothing.
 type Sweeper struct {
 	writer *Writer
-	// storeWellFor says how long this instance has had the store without a break.
-	storeWellFor func() time.Duration
-	surveys      chan []gate.Backlog
+	// storeUpFor says how long this instance has had the store without a break.
+	storeUpFor func() time.Duration
+	offers     chan []gate.Backlog
 	// firstSeen has, by coupon, the backlog as it was when its present head appeared.
 	firstSeen map[int64]gate.Info
 }
 
 // NewSweeper returns a sweeper, whose Run the caller starts.
-func NewSweeper(w *Writer, storeWellFor func() time.Duration) *Sweeper {
-	return &Sweeper{writer: w, storeWellFor: storeWellFor, surveys: make(chan []gate.Backlog)}
+func NewSweeper(w *Writer, storeUpFor func() time.Duration) *Sweeper {
+	return &Sweeper{writer: w, storeUpFor: storeUpFor, offers: make(chan []gate.Backlog)}
 }
 
 // Offer shows the sweeper the backlogs as they are now. It does not block: a sweeper
 // that is busy takes the next offer.
 func (s *Sweeper) Offer(backlogs []gate.Backlog) {
 	select {
-	case s.surveys <- backlogs:
+	case s.offers <- backlogs:
 	default:
 	}
 }
@@ -42,8 +42,8 @@ func (s *Sweeper) Offer(backlogs []gate.Backlog) {
 func (s *Sweeper) Run(ctx context.Context) error {
 	for {
 		select {
-		case backlogs := <-s.surveys:
-			for _, b := range s.stalled(backlogs) {
+		case backlogs := <-s.offers:
+			for _, b := range s.trackStalled(backlogs) {
 				s.sweep(ctx, b)
 			}
 		case <-ctx.Done():
@@ -52,9 +52,9 @@ func (s *Sweeper) Run(ctx context.Context) error {
 	}
 }
 
-// stalled returns the backlogs whose head has stood still for long enough, as they
-// were when it stopped. What was won since is left to the queues.
-func (s *Sweeper) stalled(backlogs []gate.Backlog) (stalled []gate.Backlog) {
+// trackStalled notes each head, and returns the backlogs that have stalled, as they
+// were when their head stopped. What was won since is left to the queues.
+func (s *Sweeper) trackStalled(backlogs []gate.Backlog) (stalled []gate.Backlog) {
 	earlier := s.firstSeen
 	s.firstSeen = make(map[int64]gate.Info, len(backlogs))
 	for _, b := range backlogs {
@@ -67,11 +67,11 @@ func (s *Sweeper) stalled(backlogs []gate.Backlog) (stalled []gate.Backlog) {
 			stalled = append(stalled, gate.Backlog{Coupon: b.Coupon, Info: first})
 		}
 	}
-	if len(stalled) == 0 || s.storeWellFor() < issuance.SweepAfter {
+	if len(stalled) == 0 || s.storeUpFor() < issuance.SweepAfter {
 		return nil
 	}
-	// Queues work oldest first. While the oldest entry of all keeps changing, a quiet
-	// coupon's head is only waiting its turn.
+	// Queues write oldest first. If a ledger that is still moving has an older entry,
+	// they have just not reached the stalled ones yet.
 	if oldestAt(backlogs) < oldestAt(stalled) {
 		return nil
 	}

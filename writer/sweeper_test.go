@@ -12,7 +12,7 @@ import (
 	"coupond/issuance"
 )
 
-func storeIsWell() time.Duration { return time.Hour }
+func storeIsUp() time.Duration { return time.Hour }
 
 // survey is one round of the sweeper, as if the gate's clock were later by some time.
 func (r *rig) survey(s *Sweeper, later time.Duration) {
@@ -21,14 +21,14 @@ func (r *rig) survey(s *Sweeper, later time.Duration) {
 	for i := range backlogs {
 		backlogs[i].Now = issuance.At(backlogs[i].Now.Time().Add(later))
 	}
-	for _, b := range s.stalled(backlogs) {
+	for _, b := range s.trackStalled(backlogs) {
 		s.sweep(r.Context(), b)
 	}
 }
 
 func TestTheSweeperWritesWhatHasStoodStill(t *testing.T) {
 	r := newRig(t)
-	s := NewSweeper(r.writer, storeIsWell)
+	s := NewSweeper(r.writer, storeIsUp)
 	var orphans int64
 	for call := range 10 {
 		users := make([]string, issuance.MaxBatch)
@@ -50,7 +50,7 @@ func TestTheSweeperWritesWhatHasStoodStill(t *testing.T) {
 
 func TestTheSweeperLeavesAnOlderEpochToRecovery(t *testing.T) {
 	r := newRig(t)
-	s := NewSweeper(r.writer, storeIsWell)
+	s := NewSweeper(r.writer, storeIsUp)
 	r.win("a")
 	_, err := r.store.RaiseEpoch(t.Context(), r.coupon.ID, 0)
 	require.NoError(t, err)
@@ -79,9 +79,9 @@ func TestWhichBacklogsHaveStalled(t *testing.T) {
 		"none just after an outage":         {[]gate.Backlog{head(1, 10, later)}, time.Second, nil},
 	} {
 		s := NewSweeper(nil, func() time.Duration { return c.storeFor })
-		require.Empty(t, s.stalled([]gate.Backlog{head(1, 10, 0), head(2, 50, 0)}))
+		require.Empty(t, s.trackStalled([]gate.Backlog{head(1, 10, 0), head(2, 50, 0)}))
 		var ids []int64
-		for _, b := range s.stalled(c.second) {
+		for _, b := range s.trackStalled(c.second) {
 			ids = append(ids, b.Coupon.ID)
 		}
 		assert.Equal(t, c.stalled, ids, name)

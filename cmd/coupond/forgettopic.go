@@ -14,7 +14,7 @@ type forgetTopicCmd struct {
 
 func (c *forgetTopicCmd) Run(e *env) error {
 	return withStore(e, c.Servers, func(s *store.Store) error {
-		unused, err := s.Topics(e.ctx, true)
+		unused, err := s.UnusedTopics(e.ctx)
 		if err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ type shop struct {
 	audit     client.Report
 
 	mu       sync.Mutex
-	policy   client.Policy
+	policy   client.Terms
 	won      []client.Issuance
 	archived bool
 }

@@ -122,7 +122,7 @@ func TestOnlyPublicCouponsMayBeCached(t *testing.T) {
 }
 
 func TestWithoutKeysOnlyThisMachinesOwnPagesMayCall(t *testing.T) {
-	s := start(t, api.Config{Config: auth.Config{Keyless: true}, CORSOrigins: []string{"http://localhost:3000"}})
+	s := start(t, api.Config{Config: auth.Config{LoopbackOnly: true}, CORSOrigins: []string{"http://localhost:3000"}})
 	for _, headers := range [][]string{
 		{}, {"Host: localhost:8080"}, {"Host: [::1]:8080"}, {"Host: LOCALHOST"}, {"Authorization: Bearer anything"},
 		{"Sec-Fetch-Site: none"}, {"Sec-Fetch-Site: same-origin", "Origin: " + s.server.URL},
@@ -144,7 +144,7 @@ func TestWithoutKeysOnlyThisMachinesOwnPagesMayCall(t *testing.T) {
 }
 
 func TestAKeyEndsKeylessMode(t *testing.T) {
-	s := start(t, api.Config{Config: auth.Config{Keyless: true, AdminKeys: []string{adminKey}}})
+	s := start(t, api.Config{Config: auth.Config{LoopbackOnly: true, AdminKeys: []string{adminKey}}})
 	s.call("", "GET /coupons", "").is(http.StatusUnauthorized)
 	s.call(tokenOf(t, "bob"), "GET /wallet", "").is(http.StatusUnauthorized)
 	s.call(adminKey, "GET /coupons", "", "Host: shop.example").is(http.StatusOK)

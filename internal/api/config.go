@@ -36,7 +36,7 @@ func (c Config) Check() error {
 func (c Config) checkOrigins() error {
 	for _, origin := range c.CORSOrigins {
 		if origin == "*" {
-			if c.NeedsNoKey() {
+			if c.Keyless() {
 				return errors.New("--cors-origins '*' needs --admin-key, or any web page could act as an operator")
 			}
 			continue

@@ -18,7 +18,7 @@ func TestABadConfigNamesItsFlagAndNoSecret(t *testing.T) {
 		change func(*api.Config)
 	}{
 		{"--admin-key", func(c *api.Config) { *c = api.Config{} }},
-		{"--admin-key", func(c *api.Config) { c.AdminKeys, c.Keyless = nil, true }},
+		{"--admin-key", func(c *api.Config) { c.AdminKeys, c.LoopbackOnly = nil, true }},
 		{"--admin-key", func(c *api.Config) { c.AdminKeys = append(c.AdminKeys, "hush") }},
 		{"--admin-key", func(c *api.Config) { c.AdminKeys = []string{""} }},
 		{"--api-key", func(c *api.Config) { c.APIKeys = []string{"hush-hush-hush-hush\n"} }},
@@ -34,7 +34,9 @@ func TestABadConfigNamesItsFlagAndNoSecret(t *testing.T) {
 		{"--rate-limit", func(c *api.Config) { c.RateLimit = math.NaN() }},
 		{"--cors-origins", func(c *api.Config) { c.CORSOrigins = []string{"https://shop.example/"} }},
 		{"--cors-origins", func(c *api.Config) { c.CORSOrigins = []string{"shop.example"} }},
-		{"--cors-origins", func(c *api.Config) { *c = api.Config{Config: auth.Config{Keyless: true}, CORSOrigins: []string{"*"}} }},
+		{"--cors-origins", func(c *api.Config) {
+			*c = api.Config{Config: auth.Config{LoopbackOnly: true}, CORSOrigins: []string{"*"}}
+		}},
 	} {
 		cfg := keyed()
 		c.change(&cfg)

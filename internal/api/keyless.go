@@ -13,7 +13,7 @@ import (
 func guardKeyless(next http.Handler, originAllowed func(*http.Request) bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case !isLoopback(r.Host):
+		case !IsLoopback(r.Host):
 			refuseWith(w, forbidden, "without --admin-key, Host must be localhost or a loopback address")
 		case isCrossSite(r) && !originAllowed(r) && !opensConsole(r):
 			refuseWith(w, forbidden, "without --admin-key, other sites may call only if --cors-origins names them")
@@ -23,7 +23,8 @@ func guardKeyless(next http.Handler, originAllowed func(*http.Request) bool) htt
 	})
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host, with or without a port, is this machine.
+func IsLoopback(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	if strings.EqualFold(name, "localhost") {
 		return true

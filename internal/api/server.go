@@ -55,7 +55,7 @@ func withBrowserRules(cfg Config, handler http.Handler) http.Handler {
 		})
 		handler, originAllowed = policy.Handler(handler), policy.OriginAllowed
 	}
-	if cfg.NeedsNoKey() {
+	if cfg.Keyless() {
 		handler = guardKeyless(handler, originAllowed)
 	}
 	return handler

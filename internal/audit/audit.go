@@ -1,5 +1,5 @@
-// Package audit compares a coupon's gate, ledger and store. It only reads, and
-// trusts no counter.
+// Package audit compares a coupon's gate, ledger and store. It changes no
+// issuance, and trusts no counter.
 //
 // It is right during a live drop, because it judges only the serials that were handed
 // out before it began, and reads the ledger before the rows. An issuance leaves the

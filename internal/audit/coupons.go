@@ -6,6 +6,7 @@ import (
 
 	"coupond/internal/gate/redisconn"
 	"coupond/internal/pace"
+	"coupond/internal/store"
 	"coupond/issuance"
 )
 
@@ -21,20 +22,16 @@ func (a *Auditor) Coupons(ctx context.Context, ref string) ([]int64, error) {
 		return []int64{coupon.ID}, nil
 	}
 	var ids []int64
-	at := issuance.Cursor{Limit: couponsPerPage}
-	for {
-		page, err := a.Store.Coupons(ctx, at)
+	list := func(at issuance.Cursor) (issuance.Page[store.Coupon], error) { return a.Store.Coupons(ctx, at) }
+	for coupons, err := range issuance.AllPages(couponsPerPage, list) {
 		if err != nil {
 			return nil, err
 		}
-		for _, coupon := range page.Items {
+		for _, coupon := range coupons {
 			ids = append(ids, coupon.ID)
 		}
-		if page.Next == 0 {
-			return ids, nil
-		}
-		at.After = page.Next
 	}
+	return ids, nil
 }
 
 // AwaitDrained reports whether a coupon's gate came to be open, with an empty ledger,

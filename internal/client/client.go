@@ -165,7 +165,8 @@ func call[Out any](ctx context.Context, c *Client, r Request) (Out, error) {
 
 // send is call with in as the JSON body.
 func send[Out, In any](ctx context.Context, c *Client, r Request, in In) (out Out, err error) {
-	if r.Body, err = json.Marshal(in); err != nil {
+	r.Body, err = json.Marshal(in)
+	if err != nil {
 		return out, err
 	}
 	return call[Out](ctx, c, r)

@@ -115,5 +115,5 @@ func TestAPolicyHasEveryTerm(t *testing.T) {
 		}
 		return names
 	}
-	assert.ElementsMatch(t, names(reflect.TypeFor[issuance.Terms]()), names(reflect.TypeFor[client.Policy]()))
+	assert.ElementsMatch(t, names(reflect.TypeFor[issuance.Terms]()), names(reflect.TypeFor[client.Terms]()))
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Policy is a coupon's terms. Zero fields are not sent.
-type Policy struct {
+// Terms is a coupon's terms. Zero fields are not sent.
+type Terms struct {
 	Key           string          `json:"key,omitzero"`
 	Name          string          `json:"name,omitzero"`
 	TotalQuantity int64           `json:"total_quantity,omitzero"`
@@ -25,7 +25,7 @@ type Policy struct {
 // Coupon is a policy with its counts.
 type Coupon struct {
 	ID int64 `json:"id"`
-	Policy
+	Terms
 	IssuedQuantity    int64     `json:"issued_quantity"`
 	RemainingQuantity int64     `json:"remaining_quantity"`
 	State             string    `json:"state"`
@@ -33,10 +33,10 @@ type Coupon struct {
 	ServerTime        time.Time `json:"server_time"`
 }
 
-// Edit names the terms to change: those of Policy that are not zero, and the two
+// Edit names the terms to change: those of Terms that are not zero, and the two
 // below that are not nil. Use Client.Do to clear a term.
 type Edit struct {
-	Policy
+	Terms
 	TotalQuantity *int64 `json:"total_quantity,omitzero"`
 	Paused        *bool  `json:"paused,omitzero"`
 	// IfVersion, unless zero, makes the edit conditional on the coupon's version.
@@ -49,7 +49,7 @@ func CouponPath(id int64, rest string) string {
 }
 
 // Create makes a coupon.
-func (c *Client) Create(ctx context.Context, policy Policy) (Coupon, error) {
+func (c *Client) Create(ctx context.Context, policy Terms) (Coupon, error) {
 	return send[Coupon](ctx, c, Request{Method: http.MethodPost, Path: "/coupons"}, policy)
 }
 

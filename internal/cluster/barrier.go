@@ -35,7 +35,7 @@ func (m *Member) awaitAll(ctx context.Context, behind func(store.Instance) bool)
 		if behind(m.self()) {
 			return false, nil
 		}
-		peers, err := m.livePeers(ctx)
+		peers, err := m.evictSilentPeers(ctx)
 		return !slices.ContainsFunc(peers, behind), err
 	})
 }
@@ -55,7 +55,7 @@ func (b Barrier) Await(ctx context.Context, revision int64) error {
 	}
 	listing, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
 	defer cancel()
-	topics, err := b.Member.store.Topics(listing, false)
+	topics, err := b.Member.store.Topics(listing)
 	if err != nil {
 		return err
 	}

@@ -18,8 +18,8 @@ type inFlight struct {
 func (m *Member) Begin(couponID int64) issuance.InFlight {
 	revision := m.inFlight.begin()
 	mayWin := m.lease.isHeld()
-	// The coupon is read last, so that it is at least as new as the revision, and as
-	// the poll by which the lease is held.
+	// The coupon is read last. An earlier copy could lack a recovery that the revision
+	// or the lease already reflects, and the call would go on in the old epoch.
 	coupon := m.Get(couponID)
 	return issuance.InFlight{Coupon: coupon, MayWin: mayWin, Done: func() {
 		if settled := m.inFlight.end(revision); settled {

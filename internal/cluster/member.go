@@ -60,7 +60,8 @@ func (m *Member) Run(ctx context.Context) error {
 	defer m.Leave(ctx)
 	evictions := time.NewTicker(issuance.OutageAfter)
 	defer evictions.Stop()
-	for failing := false; ; {
+	failing := false // an outage is logged once when it starts, and once when it ends
+	for {
 		work := m.round
 		select {
 		case <-time.After(issuance.PollEvery):
@@ -92,8 +93,8 @@ func (m *Member) wake() {
 	}
 }
 
-// round beats if that is due, and then polls. In that order, any recovery either
-// waits for this instance or is known to it.
+// round beats if that is due, and then polls. The order matters: a recovery that starts
+// after the beat waits for this instance, and one that started before it is in the poll.
 func (m *Member) round(ctx context.Context) error {
 	m.lease.startRound()
 	var beatErr error
@@ -120,7 +121,7 @@ func (m *Member) roundWithEvictions(ctx context.Context) error {
 	if err := m.round(ctx); err != nil {
 		return err
 	}
-	_, err := m.livePeers(ctx)
+	_, err := m.evictSilentPeers(ctx)
 	return err
 }
 
@@ -171,10 +172,10 @@ func (m *Member) poll(ctx context.Context) error {
 	return nil
 }
 
-// livePeers returns the other instances, after evicting those whose lease is over.
+// evictSilentPeers evicts the instances whose lease is over, and returns the others.
 // Silence counts only if this instance has had the store for a whole lease, for
 // otherwise an outage of the store may be all that kept the other from beating.
-func (m *Member) livePeers(ctx context.Context) (live []store.Instance, _ error) {
+func (m *Member) evictSilentPeers(ctx context.Context) (live []store.Instance, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, issuance.HeartbeatTimeout)
 	defer cancel()
 	instances, err := m.store.Instances(ctx)
@@ -185,7 +186,7 @@ func (m *Member) livePeers(ctx context.Context) (live []store.Instance, _ error)
 		if peer.ID == m.id {
 			continue
 		}
-		if peer.Silent > issuance.Lease && m.StoreWellFor() > issuance.Lease {
+		if peer.Silent > issuance.InstanceLease && m.StoreUpFor() > issuance.InstanceLease {
 			evicted, err := m.store.Evict(ctx, peer)
 			if err != nil {
 				return nil, err
@@ -200,9 +201,9 @@ func (m *Member) livePeers(ctx context.Context) (live []store.Instance, _ error)
 	return live, nil
 }
 
-// StoreWellFor returns how long this instance has had the store without a break, or
+// StoreUpFor returns how long this instance has had the store without a break, or
 // 0 if it does not have it now.
-func (m *Member) StoreWellFor() time.Duration { return m.lease.beatingFor() }
+func (m *Member) StoreUpFor() time.Duration { return m.lease.beatingFor() }
 
 // Leave deletes the heartbeat, so that nobody waits for this instance.
 func (m *Member) Leave(ctx context.Context) {

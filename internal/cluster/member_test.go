@@ -94,7 +94,7 @@ func TestAFrozenInstanceIsGivenUpOnAndWinsNothingUntilItHasCaughtUp(t *testing.T
 	coupon := create(t, recoverer, "")
 
 	require.True(t, settlesWithin(t, recoverer, coupon.Revision, time.Minute))
-	assert.Greater(t, time.Since(began), issuance.Lease)
+	assert.Greater(t, time.Since(began), issuance.InstanceLease)
 	assert.False(t, frozen.Begin(coupon.ID).MayWin)
 
 	require.NoError(t, frozen.round(t.Context()))
@@ -112,11 +112,11 @@ func TestAnOutageOfTheStoreStopsNoWinsAndCostsNobodyTheirLease(t *testing.T) {
 
 	near.Cut()
 	far.Cut()
-	require.Never(t, func() bool { return !peer.lease.isHeld() }, issuance.Lease+time.Second, 50*time.Millisecond)
+	require.Never(t, func() bool { return !peer.lease.isHeld() }, issuance.InstanceLease+time.Second, 50*time.Millisecond)
 	require.NoError(t, near.Heal())
 	raised, err := recoverer.store.RaiseEpoch(t.Context(), coupon.ID, 0)
 	require.NoError(t, err)
-	assert.False(t, settlesWithin(t, recoverer, raised.Revision, issuance.Lease/2), "the peer has been silent for over a lease")
+	assert.False(t, settlesWithin(t, recoverer, raised.Revision, issuance.InstanceLease/2), "the peer has been silent for over a lease")
 	require.NoError(t, far.Heal())
 	assert.True(t, settlesWithin(t, recoverer, raised.Revision, time.Minute))
 }
@@ -131,7 +131,7 @@ func TestTheCacheIsFreshOnlyWhileTheInstanceBothBeatsAndPolls(t *testing.T) {
 	assert.Nil(t, c.Fresh(id, time.Now().Add(time.Minute)))
 
 	db.DB.MustExec("DROP TABLE instances")
-	require.Eventually(t, func() bool { return c.StoreWellFor() == 0 }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return c.StoreUpFor() == 0 }, time.Minute, time.Millisecond)
 	assert.Never(t, fresh, issuance.FreshFor, time.Millisecond)
 }
 

@@ -73,8 +73,8 @@ func (t *Topics) Lag(ctx context.Context, topic store.Topic) (int64, error) {
 // Run finishes the backlog of each topic that no instance uses any more, and then
 // forgets the topic, so that recoveries stop waiting for it.
 func (t *Topics) Run(ctx context.Context) error {
-	pace.Every(ctx, issuance.Lease/2, func(ctx context.Context) {
-		unused, _ := t.cfg.Store.Topics(ctx, true) // the heartbeat reports an outage
+	pace.Every(ctx, issuance.InstanceLease/2, func(ctx context.Context) {
+		unused, _ := t.cfg.Store.UnusedTopics(ctx) // the heartbeat reports an outage
 		for _, topic := range unused {
 			if err := t.finish(ctx, topic); err != nil && ctx.Err() == nil {
 				t.throttled.Warn("could not finish the backlog of a topic that is no longer used", "topic", topic.Name, "error", err)

@@ -79,7 +79,8 @@ func (s *Service) Archive(ctx context.Context, c *issuance.Coupon) (issuance.Cou
 		if from.Freed {
 			return from, nil
 		}
-		return s.plainEdit(ctx, from, from.Terms, !from.Archived)
+		archive := !from.Archived // a repeat only makes sure that the gate knows
+		return s.plainEdit(ctx, from, from.Terms, archive)
 	})
 	if err != nil {
 		return issuance.CouponView{}, err
@@ -106,7 +107,7 @@ func (s *Service) update(ctx context.Context, id int64, try func(from store.Coup
 func (s *Service) plainEdit(ctx context.Context, from store.Coupon, terms issuance.Terms, archive bool) (store.Coupon, error) {
 	// A recovery that is under way could open the gate with the terms from before.
 	// One that starts later raises the epoch, and the store then refuses the edit.
-	if _, err := s.Reconciler.Verify(ctx, from.Coupon); err != nil {
+	if _, err := s.Reconciler.EnsureInStep(ctx, from.Coupon); err != nil {
 		return from, err
 	}
 	if !archive && terms.Same(from.Terms) {

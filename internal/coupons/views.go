@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"coupond/internal/gate"
 	"coupond/internal/store"
 	"coupond/issuance"
 )
@@ -90,8 +91,8 @@ func (s *Service) fromGate(ctx context.Context, c *issuance.Coupon) (_ issuance.
 	}
 	ctx, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
-	gate, err := s.Reconciler.InspectOpen(ctx, c)
-	return issuance.CouponView{Coupon: c, Issued: gate.Count, Now: gate.Now}, err == nil
+	info, err := s.Reconciler.InspectOpen(ctx, c)
+	return asInGate(c, info), err == nil
 }
 
 // current returns a coupon that has just been read or changed, with a count that is
@@ -101,6 +102,10 @@ func (s *Service) current(ctx context.Context, row store.Coupon) issuance.Coupon
 		return view
 	}
 	return asStored(row)
+}
+
+func asInGate(c *issuance.Coupon, info gate.Info) issuance.CouponView {
+	return issuance.CouponView{Coupon: c, Issued: info.Count, Now: info.Now}
 }
 
 func asStored(row store.Coupon) issuance.CouponView {
@@ -130,16 +135,17 @@ func (s *Service) Coupons(ctx context.Context, at issuance.Cursor) (issuance.Pag
 
 // Stats returns a coupon's live figures.
 func (s *Service) Stats(ctx context.Context, c *issuance.Coupon) (stats issuance.Stats, err error) {
-	if stats.Claims, err = s.Gate.Tally(ctx, c); err != nil {
-		return stats, err
-	}
-	gate, err := s.Gate.Inspect(ctx, c)
+	stats.Claims, err = s.Gate.Tally(ctx, c)
 	if err != nil {
 		return stats, err
 	}
-	stats.Backlog, stats.OldestUnwritten = gate.Backlog, gate.OldestAt
-	if gate.Open {
-		stats.CouponView = issuance.CouponView{Coupon: c, Issued: gate.Count, Now: gate.Now}
+	info, err := s.Gate.Inspect(ctx, c)
+	if err != nil {
+		return stats, err
+	}
+	stats.Backlog, stats.OldestUnwritten = info.Backlog, info.OldestAt
+	if info.Open {
+		stats.CouponView = asInGate(c, info)
 		return stats, nil
 	}
 	stats.CouponView, err = s.View(ctx, c)

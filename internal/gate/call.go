@@ -29,8 +29,8 @@ type scriptCall struct {
 	err     error
 }
 
-// refusedUnrun are the errors that Redis gives before a script has written anything.
-var refusedUnrun = []string{
+// notRunPrefixes are the errors that Redis gives before a script has written anything.
+var notRunPrefixes = []string{
 	"OOM", "READONLY", "MISCONF", "NOREPLICAS", "LOADING", "BUSY", "MASTERDOWN",
 	"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN",
 }
@@ -46,7 +46,7 @@ func (call *scriptCall) readResult(cmd *redis.Cmd) error {
 	if err == nil {
 		return nil
 	}
-	if slices.ContainsFunc(refusedUnrun, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) {
+	if slices.ContainsFunc(notRunPrefixes, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) {
 		return fmt.Errorf("redis: %w", err)
 	}
 	return issuance.Unknown(fmt.Errorf("redis: %w", err))

@@ -27,7 +27,7 @@ const (
 )
 
 // ErrClosed is the refusal of a gate that is waiting to be recovered.
-var ErrClosed = issuance.Refuse(issuance.Recovering, "the coupon's gate is being verified; nothing was changed")
+var ErrClosed = issuance.Refuse(issuance.Recovering, "the coupon's gate is being recovered; nothing was changed")
 
 // Config is what a [Gate] is made of.
 type Config struct {
@@ -85,12 +85,18 @@ func (g *Gate) Topology() redisconn.Topology { return g.cfg.Redis.Topology }
 // Ping checks that every primary answers.
 func (g *Gate) Ping(ctx context.Context) error { return g.cfg.Redis.Ping(ctx) }
 
-// see notes that a coupon's gate has reached a position, and returns the furthest seen.
-func (g *Gate) see(couponID int64, reached position) position {
+// see notes that a coupon's gate has reached a position.
+func (g *Gate) see(couponID int64, reached position) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.seen[couponID].before(reached) {
 		g.seen[couponID] = reached
 	}
+}
+
+// furthest returns how far this instance knows a coupon's gate to have got.
+func (g *Gate) furthest(couponID int64) position {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	return g.seen[couponID]
 }

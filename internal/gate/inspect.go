@@ -39,7 +39,8 @@ func (i Info) Matches(c *issuance.Coupon) bool {
 	return i.Open && i.Epoch == c.Epoch && i.Version == c.Version && i.Total == c.Total
 }
 
-// Inspect describes a coupon's gate. It waits out a locked change.
+// Inspect describes a coupon's gate, and corrects whether it is listed as backlogged.
+// It waits out a locked change.
 func (g *Gate) Inspect(ctx context.Context, c *issuance.Coupon) (info Info, _ error) {
 	err := pace.Until(ctx, func() (_ bool, err error) {
 		info, err = inspectScript.run(ctx, g, c, none{})
@@ -49,7 +50,7 @@ func (g *Gate) Inspect(ctx context.Context, c *issuance.Coupon) (info Info, _ er
 		return Info{}, issuance.NotChanged(err)
 	}
 	if !info.Open {
-		info.Epoch = max(info.Epoch, g.see(c.ID, position{}).epoch)
+		info.Epoch = max(info.Epoch, g.furthest(c.ID).epoch)
 	}
 	return info, nil
 }

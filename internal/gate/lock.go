@@ -10,8 +10,8 @@ import (
 	"coupond/issuance"
 )
 
-// ErrLockLost means that someone else has taken the lock, or that Redis has lost
-// it. The call that returns it has written nothing.
+// ErrLockLost means that someone else has taken the lock, or that Redis has lost it
+// or some of what was loaded under it. The call that returns it has written nothing.
 var ErrLockLost = errors.New("the gate's lock was lost")
 
 var (
@@ -25,7 +25,7 @@ var (
 )
 
 type lockReply struct {
-	// Held is false if the script did nothing, because the lock is not the caller's.
+	// Held is false if the script did nothing. Each script says when.
 	Held bool `lua:"held"`
 	// Holders is how many the gate had when it was locked for a change.
 	Holders int64 `lua:"holders"`

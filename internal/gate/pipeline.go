@@ -39,14 +39,18 @@ func (g *Gate) execPipeline(server *redis.Client, calls []*scriptCall) {
 	identity, err := conn.Identity(ctx)
 
 	// Until now a caller could give up and know that nothing was sent.
-	calls = slices.DeleteFunc(calls, func(call *scriptCall) bool { return !call.taken.CompareAndSwap(false, true) })
+	calls = take(calls)
 	for _, call := range calls {
-		call.args[0], call.err = identity, err
+		call.args[0] = identity
+		call.err = err
 	}
 	if err == nil {
 		err = evalAll(ctx, conn, calls)
 	}
-	durable := slices.ContainsFunc(calls, (*scriptCall).showsPending) && conn.AwaitDurable(ctx)
+	durable := false
+	if slices.ContainsFunc(calls, (*scriptCall).showsPending) {
+		durable = conn.AwaitDurable(ctx)
+	}
 	for _, call := range calls {
 		call.durable = durable
 		close(call.done)
@@ -54,6 +58,17 @@ func (g *Gate) execPipeline(server *redis.Client, calls []*scriptCall) {
 	if err != nil {
 		g.dropConn(ctx, server)
 	}
+}
+
+// take returns the calls that their callers have not given up, and now cannot.
+func take(calls []*scriptCall) []*scriptCall {
+	taken := calls[:0]
+	for _, call := range calls {
+		if call.taken.CompareAndSwap(false, true) {
+			taken = append(taken, call)
+		}
+	}
+	return taken
 }
 
 // evalAll runs the calls, gives each its result, and returns one of their errors.

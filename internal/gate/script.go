@@ -37,6 +37,7 @@ type none struct{}
 var sources = map[string]string{}
 
 // Source returns a script as Redis gets it, by the name of its file in package lua.
+// The chaos tests use it to recognise the script's calls.
 func Source(name string) string { return sources[name] }
 
 func newScript[Args, Reply any](name string) script[Args, Reply] {
@@ -98,7 +99,8 @@ func (s script[Args, Reply]) run(ctx context.Context, g *Gate, c *issuance.Coupo
 // start sends the script on its way. The reply may be read only once the call's
 // wait has returned nil.
 func (s script[Args, Reply]) start(ctx context.Context, g *Gate, c *issuance.Coupon, args Args, reply *Reply) *scriptCall {
-	seen := g.see(c.ID, position{epoch: c.Epoch})
+	g.see(c.ID, position{epoch: c.Epoch})
+	seen := g.furthest(c.ID)
 	common := commonArgs{CouponID: c.ID, SeenEpoch: seen.epoch, SeenSerial: seen.serial}
 	call := &scriptCall{
 		script: s.Script, keys: g.keys.script(c.ID, c.UID), reply: reply, done: make(chan struct{}),

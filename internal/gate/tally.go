@@ -19,7 +19,6 @@ type Tally map[issuance.Code]int64
 // AddTallies adds this instance's counts to those of all instances.
 func (g *Gate) AddTallies(ctx context.Context, tallies map[*issuance.Coupon]Tally) error {
 	pipe := g.cfg.Redis.Commands.Pipeline()
-	var err error
 	for c, tally := range tallies {
 		key := g.keys.tally(c.ID, c.UID)
 		for code, n := range tally {
@@ -27,12 +26,12 @@ func (g *Gate) AddTallies(ctx context.Context, tallies map[*issuance.Coupon]Tall
 		}
 		pipe.Expire(ctx, key, tallyLife)
 		if pipe.Len() >= g.pipelines.Limit {
-			if _, err = pipe.Exec(ctx); err != nil {
+			if _, err := pipe.Exec(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	_, err = pipe.Exec(ctx)
+	_, err := pipe.Exec(ctx)
 	return err
 }
 
@@ -44,9 +43,11 @@ func (g *Gate) Tally(ctx context.Context, c *issuance.Coupon) (Tally, error) {
 	}
 	tally := Tally{}
 	for code, digits := range fields {
-		if tally[issuance.Code(code)], err = strconv.ParseInt(digits, 10, 64); err != nil {
+		n, err := strconv.ParseInt(digits, 10, 64)
+		if err != nil {
 			return nil, fmt.Errorf("redis: tally: %w", err)
 		}
+		tally[issuance.Code(code)] = n
 	}
 	return tally, nil
 }

@@ -1,5 +1,5 @@
-// Package pace has the ways in which background work waits: for a time, for a
-// condition, after a failure, and for a batch to fill. Each exists once.
+// Package pace has the ways to wait: for a time, for a condition, after a failure,
+// and for a batch to fill. Claims, which must not wait, are batched by issuance.Batcher.
 package pace
 
 import (

@@ -16,10 +16,10 @@ import (
 // cuts off a changer who has lost the lock.
 type Commit func(ctx context.Context, c store.Coupon) (store.Coupon, error)
 
-// Verify makes sure that a change may start from c: its gate is open, in c's epoch
-// and with c's terms. It returns [gate.ErrClosed] if a recovery has to come first,
-// and [store.ErrMoved] if the caller should read the coupon again.
-func (r *Reconciler) Verify(ctx context.Context, c *issuance.Coupon) (gate.Info, error) {
+// EnsureInStep makes sure that a change may start from c: its gate is open, in c's
+// epoch and with c's terms. If not, it starts the repair, and returns [gate.ErrClosed]
+// if a recovery has to come first, or [store.ErrMoved] if the caller should try again.
+func (r *Reconciler) EnsureInStep(ctx context.Context, c *issuance.Coupon) (gate.Info, error) {
 	info, err := r.InspectOpen(ctx, c)
 	if err != nil || info.Matches(c) {
 		return info, err
@@ -35,9 +35,9 @@ func (r *Reconciler) Verify(ctx context.Context, c *issuance.Coupon) (gate.Info,
 //
 // Claims wait for the lock, so the crowd sees only a slower answer. If this instance
 // dies, the lease runs out and a recovery opens the gate with whatever the store has.
-// Beyond commit's errors, it returns those of [Reconciler.Verify].
+// Beyond commit's errors, it returns those of [Reconciler.EnsureInStep].
 func (r *Reconciler) LockedChange(ctx context.Context, c *issuance.Coupon, commit Commit) (store.Coupon, error) {
-	info, err := r.Verify(ctx, c)
+	info, err := r.EnsureInStep(ctx, c)
 	if err != nil {
 		return store.Coupon{}, err
 	}
@@ -84,7 +84,7 @@ func (r *Reconciler) commitLocked(ctx context.Context, c *issuance.Coupon, holde
 	switch {
 	case err != nil:
 		return store.Coupon{}, err
-	case stored.Epoch != c.Epoch || stored.Version != c.Version:
+	case stored.MovedSince(c):
 		return store.Coupon{}, store.ErrMoved
 	case stored.Issued != holders:
 		// Redis has lost the ledger since it was locked, or the store has lost rows.

@@ -32,6 +32,7 @@ func (r *Reconciler) recover(ctx context.Context, id int64) (opened bool, _ erro
 		loaded, err = r.rebuild(ctx, lock, c.Coupon)
 		return err
 	})
+	// Step 6: open the gate.
 	if err == nil {
 		err = lock.Open(ctx, loaded.Coupon.Coupon, loaded.Issued, loaded.serial)
 	}
@@ -82,7 +83,7 @@ func (r *Reconciler) rebuild(ctx context.Context, lock *gate.Lock, c *issuance.C
 
 	// Step 5: load the gate from the store, unless it has the store's rows already.
 	// That makes a plain restart of Redis cost the same for a coupon of any size.
-	loaded, err := r.seal(ctx, raised.Coupon)
+	loaded, err := r.markLoaded(ctx, raised.Coupon)
 	if err != nil {
 		return loadedGate{}, err
 	}
@@ -111,11 +112,11 @@ func (r *Reconciler) writeBack(ctx context.Context, c *issuance.Coupon, info gat
 	return info.HasLedger && !parked && info.Holders == info.Count && info.Holders == stored.Issued, nil
 }
 
-func (r *Reconciler) seal(ctx context.Context, c *issuance.Coupon) (loadedGate, error) {
+func (r *Reconciler) markLoaded(ctx context.Context, c *issuance.Coupon) (loadedGate, error) {
 	ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
 	defer cancel()
-	sealed, serial, err := r.cfg.Store.Seal(ctx, c.ID, c.Epoch)
-	return loadedGate{sealed, serial}, err
+	marked, serial, err := r.cfg.Store.MarkLoaded(ctx, c.ID, c.Epoch)
+	return loadedGate{marked, serial}, err
 }
 
 // reload replaces the gate's holders, reading one chunk of rows while it loads another.
@@ -127,6 +128,7 @@ func (r *Reconciler) reload(ctx context.Context, lock *gate.Lock, id int64) erro
 	loads.SetLimit(1)
 	for chunk, err := range r.cfg.Store.AllHoldings(ctx, id) {
 		loads.Go(func() error {
+			// A failed read goes through the group too, so that the first failure is returned.
 			if err != nil {
 				return err
 			}

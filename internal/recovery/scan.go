@@ -24,6 +24,10 @@ const (
 	scanWorkers  = 8
 	// repairGap is the least time between two repairs of one coupon from the queue.
 	repairGap = 50 * time.Millisecond
+	// These are added after a repair that failed, and after one that lost to another
+	// instance. The second is long and has jitter, so that one of them can finish.
+	failurePause   = 4 * repairGap
+	contestedPause = 10 * repairGap
 	// The scan looks at scanBatch coupons and then rests.
 	scanBatch = 64
 	scanRest  = time.Second
@@ -118,10 +122,9 @@ func (r *Reconciler) visit(ctx context.Context, id int64) {
 		return
 	}
 	r.cfg.Log.Debug("could not repair a gate", "coupon", id, "error", err)
-	pause := 4 * repairGap
+	pause := failurePause
 	if errors.Is(err, store.ErrMoved) || errors.Is(err, gate.ErrClosed) {
-		// Another instance got in first. A long and random pause lets one of them finish.
-		pause = scanRest/2 + rand.N(scanRest/2)
+		pause = contestedPause + rand.N(contestedPause)
 	}
 	_ = pace.Sleep(ctx, pause)
 }

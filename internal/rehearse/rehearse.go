@@ -47,7 +47,7 @@ func Start(ctx context.Context, o Options) (*Rehearsal, error) {
 func create(ctx context.Context, operator *client.Client, o Options) (int64, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	coupon, err := operator.Create(ctx, client.Policy{
+	coupon, err := operator.Create(ctx, client.Terms{
 		Name: "Rehearsal", TotalQuantity: o.Stock, Access: "backend",
 		EndsAt: time.Now().Add(o.Duration + couponLifetime).Truncate(time.Second),
 	})

@@ -104,7 +104,7 @@ func (n *instance) buildBackground() {
 		Gate: n.Gate, Store: n.Store, Member: n.member, Writer: n.writer,
 		Barrier: cluster.Barrier{Member: n.member, Topics: n.topics}, Observe: n.metrics.ObserveRecovery, Log: n.log,
 	})
-	n.sweeper = writer.NewSweeper(n.writer, n.member.StoreWellFor)
+	n.sweeper = writer.NewSweeper(n.writer, n.member.StoreUpFor)
 	n.monitor = monitor.Monitor{Gate: n.Gate, Store: n.Store, Member: n.member, OnBacklogs: n.sweeper.Offer}
 	if n.topic != nil {
 		n.monitor.ReadKafkaLag = func(ctx context.Context) (int64, error) { return n.topics.Lag(ctx, *n.topic) }

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"time"
 
 	"coupond/internal/api"
 	"coupond/internal/gate/redisconn"
+	"coupond/internal/store"
 	"coupond/queue/kafka"
 )
 
@@ -24,7 +24,7 @@ const (
 
 const (
 	maxQueueCapacity = 10_000_000
-	maxWriters       = 16 // the store has as many connections for them
+	maxWriters       = store.PoolSize // a connection each
 	// defaultShutdownDelay gives a load balancer time to see that an instance is unready.
 	defaultShutdownDelay = 2 * time.Second
 )
@@ -85,12 +85,10 @@ type ServeConfig struct {
 
 // resolve checks the configuration, and fills in what depends on other flags.
 func (c *ServeConfig) resolve() error {
-	host, _, err := net.SplitHostPort(c.Listen)
-	if err != nil {
+	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
 		return fmt.Errorf("--listen must be host:port: %w", err)
 	}
-	addr, _ := netip.ParseAddr(host)
-	c.API.Keyless = c.Servers.embedded() && (addr.IsLoopback() || host == "localhost")
+	c.API.LoopbackOnly = c.Servers.embedded() && api.IsLoopback(c.Listen)
 	if c.ShutdownDelay == nil && c.Servers.embedded() {
 		c.ShutdownDelay = new(time.Duration(0))
 	} else if c.ShutdownDelay == nil {

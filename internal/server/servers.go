@@ -33,7 +33,8 @@ func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig ga
 		return nil, err
 	}
 	s := &Servers{}
-	if s.redis, err = connectRedis(cfg); err != nil {
+	s.redis, err = connectRedis(cfg)
+	if err != nil {
 		return nil, err
 	}
 	if gateConfig.Durability == "" {

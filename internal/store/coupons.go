@@ -11,8 +11,8 @@ import (
 	"coupond/issuance"
 )
 
-// ErrMoved means that a coupon is no longer at the epoch and version that a
-// change was conditional on. Nothing was changed.
+// ErrMoved means that a coupon is no longer as the caller read it. Nothing was
+// changed; read it again.
 var ErrMoved = errors.New("the coupon has changed meanwhile")
 
 // The store's refusals.
@@ -84,7 +84,8 @@ func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, cre
 		if err != nil {
 			return err
 		}
-		if c.ID, err = result.LastInsertId(); err != nil {
+		c.ID, err = result.LastInsertId()
+		if err != nil {
 			return err
 		}
 		if err := record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionCreate}); err != nil {
@@ -102,10 +103,10 @@ func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, cre
 	return c, false, err
 }
 
-// save writes a locked coupon under a new revision. Revisions commit in order,
-// because the deployment's row stays locked from here to the commit.
+// save writes a locked coupon under a new revision.
 func save(ctx context.Context, tx *sqlx.Tx, c *Coupon) (err error) {
-	if c.Revision, err = nextRevision(ctx, tx); err != nil {
+	c.Revision, err = nextRevision(ctx, tx)
+	if err != nil {
 		return err
 	}
 	_, err = tx.NamedExecContext(ctx, updateCoupon, c)
@@ -115,7 +116,8 @@ func save(ctx context.Context, tx *sqlx.Tx, c *Coupon) (err error) {
 // change locks a coupon, lets apply alter it, and saves it.
 func (s *Store) change(ctx context.Context, id int64, apply func(*sqlx.Tx, Coupon) error) (c Coupon, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) (err error) {
-		if c, err = queryCoupon(ctx, tx, "WHERE id = ?"+s.forUpdate, id); err != nil {
+		c, err = queryCoupon(ctx, tx, "WHERE id = ?"+s.forUpdate, id)
+		if err != nil {
 			return err
 		}
 		if err := apply(tx, c); err != nil {
@@ -126,19 +128,20 @@ func (s *Store) change(ctx context.Context, id int64, apply func(*sqlx.Tx, Coupo
 	return c, err
 }
 
-// Edit is the store's half of an edit. It gives the coupon new terms and a new
-// version, provided that it is still at the epoch and version of from. With the
-// same terms, it only cuts off every other edit that began at that version.
+// Edit gives a coupon new terms and a new version, provided that it is still at the
+// epoch and version of from.
 func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.Terms, archive bool) (Coupon, error) {
 	c, err := s.change(ctx, from.ID, func(tx *sqlx.Tx, c Coupon) error {
-		if c.Epoch != from.Epoch || c.Version != from.Version {
+		if c.MovedSince(from) {
 			return ErrMoved
 		}
 		changes, err := changedTerms(c.Terms, terms)
 		if err != nil {
 			return err
 		}
-		c.Terms, c.Archived, c.Version = terms, c.Archived || archive, c.Version+1
+		c.Terms = terms
+		c.Archived = c.Archived || archive
+		c.Version++
 		switch {
 		case archive:
 			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionArchive})

@@ -83,7 +83,7 @@ func (s *Store) park(ctx context.Context, db sqlx.ExecerContext, letters []DeadL
 		if err != nil {
 			return 0, err
 		}
-		added, err := affect(ctx, db, query+s.orNothing, args...)
+		added, err := execCount(ctx, db, query+s.orNothing, args...)
 		if err != nil {
 			return 0, err
 		}

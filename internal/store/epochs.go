@@ -17,10 +17,10 @@ func (s *Store) RaiseEpoch(ctx context.Context, id, above int64) (Coupon, error)
 	})
 }
 
-// Seal records that the gate is being loaded with the rows that are there now, in the
+// MarkLoaded records that the gate is being loaded with the rows that are there now, in the
 // given epoch. It returns the coupon and its highest serial.
 // A row of an earlier epoch that arrives later raises the epoch again, since the gate may not know of it.
-func (s *Store) Seal(ctx context.Context, id, epoch int64) (c Coupon, serial int64, err error) {
+func (s *Store) MarkLoaded(ctx context.Context, id, epoch int64) (c Coupon, serial int64, err error) {
 	c, err = s.change(ctx, id, func(tx *sqlx.Tx, c Coupon) error {
 		if c.Epoch != epoch {
 			return ErrMoved

@@ -124,17 +124,9 @@ func (s *Store) Holdings(ctx context.Context, couponID int64, cursor issuance.Cu
 // AllHoldings reads a coupon's rows by serial, in chunks, holding nothing open
 // between them.
 func (s *Store) AllHoldings(ctx context.Context, couponID int64) iter.Seq2[[]issuance.Holding, error] {
-	return func(yield func([]issuance.Holding, error) bool) {
-		cursor := issuance.Cursor{Limit: scanChunk}
-		for {
-			chunk, err := s.Holdings(ctx, couponID, cursor)
-			wantsMore := yield(chunk.Items, err)
-			if !wantsMore || err != nil || chunk.Next == 0 {
-				return
-			}
-			cursor.After = chunk.Next
-		}
-	}
+	return issuance.AllPages(scanChunk, func(at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
+		return s.Holdings(ctx, couponID, at)
+	})
 }
 
 // Wallet returns a page of a user's rows by coupon. It leaves out coupons of

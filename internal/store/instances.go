@@ -34,7 +34,7 @@ type Topic struct {
 
 // Beat renews an instance's row, and reports whether there was one.
 func (s *Store) Beat(ctx context.Context, i Instance) (bool, error) {
-	rows, err := affect(ctx, s.heartbeat, "UPDATE instances SET beats = beats + 1, beat_ms = "+s.nowMillis+
+	rows, err := execCount(ctx, s.heartbeat, "UPDATE instances SET beats = beats + 1, beat_ms = "+s.nowMillis+
 		", seen = ?, settled = ? WHERE id = ?", i.Seen, i.Settled, i.ID)
 	return rows > 0, err
 }
@@ -57,7 +57,7 @@ func (s *Store) Join(ctx context.Context, i Instance, topic *Topic) error {
 
 func useTopic(ctx context.Context, tx *sqlx.Tx, t *Topic) error {
 	args := []any{strings.Join(t.Brokers, ","), t.Name, t.Group}
-	rows, err := affect(ctx, tx, "UPDATE topics SET joins = joins + 1, brokers = ? WHERE name = ? AND consumer_group = ?", args...)
+	rows, err := execCount(ctx, tx, "UPDATE topics SET joins = joins + 1, brokers = ? WHERE name = ? AND consumer_group = ?", args...)
 	if err == nil && rows == 0 {
 		_, err = tx.ExecContext(ctx, "INSERT INTO topics (joins, brokers, name, consumer_group) VALUES (1, ?, ?, ?)", args...)
 	}
@@ -73,7 +73,7 @@ func (s *Store) Leave(ctx context.Context, id string) error {
 // Evict deletes an instance's row unless it has beaten since it was read, and
 // reports whether it did.
 func (s *Store) Evict(ctx context.Context, i Instance) (bool, error) {
-	rows, err := affect(ctx, s.changes, "DELETE FROM instances WHERE id = ? AND beats = ?", i.ID, i.Beats)
+	rows, err := execCount(ctx, s.changes, "DELETE FROM instances WHERE id = ? AND beats = ?", i.ID, i.Beats)
 	return rows > 0, err
 }
 
@@ -84,18 +84,21 @@ func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
 	return instances, err
 }
 
-// Topics returns the recorded topics: all, or only those that no instance uses.
-func (s *Store) Topics(ctx context.Context, unusedOnly bool) ([]Topic, error) {
+// Topics returns the recorded topics.
+func (s *Store) Topics(ctx context.Context) ([]Topic, error) { return s.queryTopics(ctx, "") }
+
+// UnusedTopics returns the recorded topics that no instance produces to.
+func (s *Store) UnusedTopics(ctx context.Context) ([]Topic, error) {
+	return s.queryTopics(ctx, " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE topic = topics.name AND topic_group = topics.consumer_group)")
+}
+
+func (s *Store) queryTopics(ctx context.Context, where string) ([]Topic, error) {
 	var rows []struct {
 		Name, Brokers string
 		Group         string `db:"consumer_group"`
 		Joins         int64
 	}
-	query := "SELECT name, consumer_group, brokers, joins FROM topics"
-	if unusedOnly {
-		query += " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE topic = topics.name AND topic_group = topics.consumer_group)"
-	}
-	err := s.reads.SelectContext(ctx, &rows, query)
+	err := s.reads.SelectContext(ctx, &rows, "SELECT name, consumer_group, brokers, joins FROM topics"+where)
 	topics := make([]Topic, len(rows))
 	for i, row := range rows {
 		topics[i] = Topic{Name: row.Name, Group: row.Group, Brokers: strings.Split(row.Brokers, ","), Joins: row.Joins}

@@ -25,7 +25,8 @@ const (
 	ioTimeout = 15 * time.Second
 	// migrationWait is how long, in seconds, an instance waits for another's migrations.
 	migrationWait = 600
-	poolSize      = 16
+	// PoolSize is the most connections for each kind of work.
+	PoolSize = 16
 )
 
 var mysqlDialect = dialect{
@@ -67,13 +68,14 @@ func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error
 	cfg.ReadTimeout, cfg.WriteTimeout = ioTimeout, ioTimeout
 	// The server drops a client that is silent for a lease, which frees a frozen
 	// instance's row locks. Those who wait for the locks must outlast that.
-	lease := seconds(issuance.Lease)
+	lease := seconds(issuance.InstanceLease)
 	maps.Copy(cfg.Params, map[string]string{
 		"wait_timeout": lease, "net_read_timeout": lease, "net_write_timeout": lease,
-		"innodb_lock_wait_timeout": seconds(2 * issuance.Lease),
+		"innodb_lock_wait_timeout": seconds(2 * issuance.InstanceLease),
 	})
 	for _, db := range []**sqlx.DB{&s.reads, &s.changes, &s.batches, &s.heartbeat} {
-		if *db, err = s.mysqlPool(cfg, poolSize); err != nil {
+		*db, err = s.mysqlPool(cfg, PoolSize)
+		if err != nil {
 			return err
 		}
 	}
@@ -90,7 +92,7 @@ func (s *Store) mysqlPool(cfg *mysql.Config, size int) (*sqlx.DB, error) {
 	db := sqlx.NewDb(sql.OpenDB(connector), "mysql")
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
-	db.SetConnMaxIdleTime(issuance.Lease * 2 / 5) // well before the server would drop it
+	db.SetConnMaxIdleTime(issuance.InstanceLease * 2 / 5) // well before the server would drop it
 	s.closers = append(s.closers, db)
 	return db, nil
 }
@@ -141,9 +143,15 @@ func parseDSN(dsn string, roots *x509.CertPool) (*mysql.Config, error) {
 	if roots != nil {
 		cfg.TLS, cfg.AllowFallbackToPlaintext = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, false
 	}
-	cfg.ParseTime, cfg.Loc, cfg.InterpolateParams, cfg.RejectReadOnly = true, time.UTC, true, true
-	cfg.ClientFoundRows, cfg.ColumnsWithAlias, cfg.CheckConnLiveness = false, false, true
-	cfg.Timeout, cfg.ReadTimeout, cfg.WriteTimeout, cfg.Logger = dialTimeout, 0, 0, &mysql.NopLogger{}
+	cfg.ParseTime, cfg.Loc = true, time.UTC
+	cfg.InterpolateParams = true // one round trip a statement, not three
+	cfg.RejectReadOnly = true    // a write that reaches a former primary drops its connection
+	cfg.ClientFoundRows = false  // or an update would count rows that it did not change
+	cfg.ColumnsWithAlias = false
+	cfg.CheckConnLiveness = true
+	cfg.Timeout = dialTimeout
+	cfg.ReadTimeout, cfg.WriteTimeout = 0, 0 // set once the migrations are done
+	cfg.Logger = &mysql.NopLogger{}          // every failure comes back as an error
 	if cfg.Params == nil {
 		cfg.Params = map[string]string{}
 	}

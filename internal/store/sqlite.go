@@ -66,10 +66,12 @@ func (s *Store) openFolder(ctx context.Context, folder string, mode Mode) error 
 		Scheme: "file", Path: path,
 		RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-16000)",
 	}
-	if s.changes, err = s.sqlitePool(file, 1); err != nil {
+	s.changes, err = s.sqlitePool(file, 1)
+	if err != nil {
 		return err
 	}
-	if s.reads, err = s.sqlitePool(file, sqliteReaders); err != nil {
+	s.reads, err = s.sqlitePool(file, sqliteReaders)
+	if err != nil {
 		return err
 	}
 	// SQLite has one writer at a time, so all writing shares one connection.

@@ -21,7 +21,8 @@ import (
 	"coupond/issuance"
 )
 
-// deadlockTries is how often a transaction is run again at once after losing a deadlock.
+// deadlockTries is the most times that a transaction is run while it loses deadlocks.
+// There is no pause between them: a deadlock is over once its loser has rolled back.
 const deadlockTries = 5
 
 //go:embed migrations
@@ -102,7 +103,8 @@ func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, lock func()
 		if err := s.upgrade(ctx, db, provider); err != nil {
 			return err
 		}
-		if deployment, version, err = readDeployment(ctx, db); err != nil {
+		deployment, version, err = readDeployment(ctx, db)
+		if err != nil {
 			return err
 		}
 	}
@@ -169,8 +171,8 @@ func transactOnce(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) e
 	return failure
 }
 
-// affect runs a statement and returns how many rows it changed.
-func affect(ctx context.Context, db sqlx.ExecerContext, query string, args ...any) (int64, error) {
+// execCount runs a statement and returns how many rows it changed.
+func execCount(ctx context.Context, db sqlx.ExecerContext, query string, args ...any) (int64, error) {
 	result, err := db.ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, err

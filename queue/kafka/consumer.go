@@ -77,15 +77,15 @@ func tuneConsumer(config *sarama.Config) {
 
 // consume is a member of the group until the first failure to join it.
 func (c *Consumer) consume(ctx context.Context, healthy func()) error {
-	l, err := connect(ctx, c.cfg, tuneConsumer)
+	cl, err := connect(ctx, c.cfg, tuneConsumer)
 	if err != nil {
 		return err
 	}
-	defer l.close()
-	cutSoon := func() { time.AfterFunc(leaveTimeout, l.cut) }
-	defer context.AfterFunc(ctx, cutSoon)()
+	defer cl.close()
+	closeSocketsSoon := func() { time.AfterFunc(leaveTimeout, cl.closeSockets) }
+	defer context.AfterFunc(ctx, closeSocketsSoon)()
 
-	group, err := sarama.NewConsumerGroupFromClient(c.cfg.Group, l.Client)
+	group, err := sarama.NewConsumerGroupFromClient(c.cfg.Group, cl.Client)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (c *Consumer) consume(ctx context.Context, healthy func()) error {
 		}
 	})
 	defer func() {
-		cutSoon()
+		closeSocketsSoon()
 		_ = group.Close() // A member that could not leave times out.
 		reporter.Wait()
 	}()

@@ -17,27 +17,27 @@ const (
 	// linger is how long a batch waits for more, on its way into Kafka and out of it.
 	// No answer to a claim waits for either.
 	linger = 10 * time.Millisecond
-	// roundRows bounds what is encoded and unacknowledged at a time.
-	roundRows = 8 * issuance.WriteRows
-	// stripeRows is how many issuances of a round go to one partition before the next
-	// takes over, so that a small round is one append for the broker.
+	// batchRows bounds what is encoded and unacknowledged at a time.
+	batchRows = 8 * issuance.WriteRows
+	// stripeRows is how many issuances of a batch go to one partition before the next
+	// takes over, so that a small batch is one append for the broker.
 	stripeRows = 2 * issuance.MaxBatch
 	// ackTimeout is how long sarama may go without an acknowledgement before it
 	// counts as stuck.
 	ackTimeout = 2 * answerTimeout
 )
 
-// Producer is the [issuance.Queue] that ends in a topic. It sends in rounds: what
-// has gathered goes together, and the next round starts when all of it is acknowledged.
+// Producer is the [issuance.Queue] that ends in a topic. It sends in batches: what
+// has gathered goes together, and the next batch starts when all of it is acknowledged.
 type Producer struct {
-	cfg    Config
-	warn   func(error)
-	items  chan queue.Item
-	rounds pace.Gatherer[queue.Item]
+	cfg     Config
+	warn    func(error)
+	items   chan queue.Item
+	batches pace.Gatherer[queue.Item]
 
-	// round holds the items being sent, and outlives a failed connection. An
+	// batch holds the items being sent, and outlives a failed connection. An
 	// acknowledged item is zeroed.
-	round []queue.Item
+	batch []queue.Item
 	// stripe counts up, and picks the partition modulo their number.
 	stripe uint
 }
@@ -52,9 +52,9 @@ func NewProducer(ctx context.Context, cfg Config, capacity int, log *slog.Logger
 		cfg: cfg, warn: warner(log, cfg, "cannot send to Kafka; retrying"),
 		items: make(chan queue.Item, capacity), stripe: rand.UintN(maxPartitions),
 	}
-	p.rounds = pace.Gatherer[queue.Item]{
-		From: p.items, Size: queue.Item.Size, Limit: roundRows, Linger: linger,
-		// A queue that is filling up needs its slots back more than it needs a long round.
+	p.batches = pace.Gatherer[queue.Item]{
+		From: p.items, Size: queue.Item.Size, Limit: batchRows, Linger: linger,
+		// A queue that is filling up needs its slots back more than it needs a long batch.
 		Hurry: func(_ queue.Item, rows int) bool { return rows >= capacity/4 },
 	}
 	return p, nil
@@ -79,43 +79,43 @@ func tuneProducer(config *sarama.Config) {
 	config.Producer.Timeout = answerTimeout
 	config.Producer.Partitioner = sarama.NewManualPartitioner
 	config.Producer.Return.Successes = true
-	// Without a delay the first message of a round would be a request of its own.
+	// Without a delay the first message of a batch would be a request of its own.
 	config.Producer.Flush.Frequency = time.Millisecond
 }
 
-// produce sends rounds until the first failure. An idempotent producer that has
+// produce sends batches until the first failure. An idempotent producer that has
 // given up on a message may never agree with the broker on sequence numbers again,
 // so it is replaced. The new one may repeat a message, which the store ignores.
 func (p *Producer) produce(ctx context.Context, healthy func()) error {
-	l, err := connect(ctx, p.cfg, tuneProducer)
+	cl, err := connect(ctx, p.cfg, tuneProducer)
 	if err != nil {
 		return err
 	}
-	defer l.close()
-	defer context.AfterFunc(ctx, l.cut)()
-	producer, err := sarama.NewAsyncProducerFromClient(l.Client)
+	defer cl.close()
+	defer context.AfterFunc(ctx, cl.closeSockets)()
+	producer, err := sarama.NewAsyncProducerFromClient(cl.Client)
 	if err != nil {
 		return err
 	}
 	defer discard(producer)
 	for {
-		if len(p.round) == 0 {
-			p.round, err = p.rounds.Next(ctx)
+		if len(p.batch) == 0 {
+			p.batch, err = p.batches.Next(ctx)
 			if err != nil {
 				return err
 			}
 		}
-		partitions, err := l.WritablePartitions(p.cfg.Topic)
+		partitions, err := cl.WritablePartitions(p.cfg.Topic)
 		if err != nil {
 			return err
 		}
 		if len(partitions) == 0 {
 			return sarama.ErrLeaderNotAvailable
 		}
-		if err := p.send(ctx, producer, p.messages(partitions)); err != nil {
+		if err := p.send(ctx, producer, p.stripeMessages(partitions)); err != nil {
 			return err
 		}
-		p.round = nil
+		p.batch = nil
 		healthy()
 	}
 }
@@ -133,12 +133,12 @@ func drain[T any](results <-chan T) {
 	}
 }
 
-// messages encodes the round's unacknowledged items. They have no key, because the
+// stripeMessages encodes the batch's unacknowledged items. They have no key, because the
 // store needs no order and a key would tie a hot coupon to one partition.
-func (p *Producer) messages(partitions []int32) []*sarama.ProducerMessage {
-	messages := make([]*sarama.ProducerMessage, 0, len(p.round))
+func (p *Producer) stripeMessages(partitions []int32) []*sarama.ProducerMessage {
+	messages := make([]*sarama.ProducerMessage, 0, len(p.batch))
 	rows := stripeRows
-	for i, waiting := range p.round {
+	for i, waiting := range p.batch {
 		if waiting.Entry == nil {
 			continue
 		}
@@ -149,7 +149,7 @@ func (p *Producer) messages(partitions []int32) []*sarama.ProducerMessage {
 		rows += len(waiting.Entry.Users)
 		messages = append(messages, &sarama.ProducerMessage{
 			Topic: p.cfg.Topic, Partition: partitions[p.stripe%uint(len(partitions))],
-			Value: sarama.ByteEncoder(Encode(p.cfg.Deployment, waiting.Entry)), Metadata: &p.round[i],
+			Value: sarama.ByteEncoder(Encode(p.cfg.Deployment, waiting.Entry)), Metadata: &p.batch[i],
 		})
 	}
 	return messages

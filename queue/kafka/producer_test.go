@@ -41,7 +41,7 @@ func TestOneCouponSpreadsOverAllPartitions(t *testing.T) {
 			r.produce()
 			send(r)
 			r.requireAcked()
-			found, err := r.watcher().survey(t.Context())
+			found, err := r.watcher().readProgress(t.Context())
 			require.NoError(t, err)
 			require.Len(t, found, 6)
 			for partition, span := range found {
@@ -90,7 +90,7 @@ func TestADeletedTopicIsMadeAgain(t *testing.T) {
 	_, admin := r.admin()
 	require.NoError(t, admin.DeleteTopic(r.cfg.Topic))
 	r.eventually(func() bool {
-		found, err := r.watcher().survey(t.Context())
+		found, err := r.watcher().readProgress(t.Context())
 		return err == nil && found[0].end == 0
 	})
 	r.put(6, issuance.MaxBatch)
@@ -179,7 +179,7 @@ func TestAProducerWhoseConnectionGoesSilentIsReplaced(t *testing.T) {
 }
 
 func TestTheProducerIsIdempotentAndWaitsForAllReplicas(t *testing.T) {
-	l, err := newLink(Config{Brokers: []string{"localhost:9092"}}, tuneProducer)
+	l, err := newClient(Config{Brokers: []string{"localhost:9092"}}, tuneProducer)
 	require.NoError(t, err)
 	defer l.close()
 	assert.True(t, l.Config().Producer.Idempotent)

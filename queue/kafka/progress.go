@@ -26,24 +26,25 @@ func (p progress) behind(goal progress) (messages int64) {
 type offsets map[int32]int64
 
 // progress fails unless it has an answer for every partition.
-func (l *link) progress() (progress, error) {
-	partitions, err := l.partitions()
+func (cl *client) progress() (progress, error) {
+	partitions, err := cl.partitions()
 	if errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	// Offsets only rise, so in this order a sound commit is never beyond its end.
-	committed, err := l.committed(partitions)
+	// The committed offsets are read before the log's ends. Offsets only rise, so one
+	// beyond its end then means that the log has lost its tail.
+	committed, err := cl.committed(partitions)
 	if err != nil {
 		return nil, err
 	}
-	oldest, err := l.logOffsets(partitions, sarama.OffsetOldest)
+	oldest, err := cl.logOffsets(partitions, sarama.OffsetOldest)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := l.logOffsets(partitions, sarama.OffsetNewest)
+	ends, err := cl.logOffsets(partitions, sarama.OffsetNewest)
 	if err != nil {
 		return nil, err
 	}
@@ -60,13 +61,13 @@ func (l *link) progress() (progress, error) {
 }
 
 // committed gives -1 for a partition in which the group has no offset.
-func (l *link) committed(partitions []int32) (offsets, error) {
-	coordinator, err := l.Coordinator(l.cfg.Group)
+func (cl *client) committed(partitions []int32) (offsets, error) {
+	coordinator, err := cl.Coordinator(cl.cfg.Group)
 	if err != nil {
 		return nil, err
 	}
 	response, err := coordinator.FetchOffset(
-		sarama.NewOffsetFetchRequest(l.Config().Version, l.cfg.Group, map[string][]int32{l.cfg.Topic: partitions}))
+		sarama.NewOffsetFetchRequest(cl.Config().Version, cl.cfg.Group, map[string][]int32{cl.cfg.Topic: partitions}))
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +76,7 @@ func (l *link) committed(partitions []int32) (offsets, error) {
 	}
 	found := offsets{}
 	for _, partition := range partitions {
-		block := response.GetBlock(l.cfg.Topic, partition)
+		block := response.GetBlock(cl.cfg.Topic, partition)
 		if block == nil {
 			return nil, sarama.ErrIncompleteResponse
 		}
@@ -88,10 +89,10 @@ func (l *link) committed(partitions []int32) (offsets, error) {
 }
 
 // logOffsets asks each leader once for one edge of its partitions' logs.
-func (l *link) logOffsets(partitions []int32, edge int64) (offsets, error) {
+func (cl *client) logOffsets(partitions []int32, edge int64) (offsets, error) {
 	led := map[*sarama.Broker][]int32{}
 	for _, partition := range partitions {
-		leader, err := l.Leader(l.cfg.Topic, partition)
+		leader, err := cl.Leader(cl.cfg.Topic, partition)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +100,7 @@ func (l *link) logOffsets(partitions []int32, edge int64) (offsets, error) {
 	}
 	found := offsets{}
 	for leader, partitions := range led {
-		part, err := l.leaderOffsets(leader, partitions, edge)
+		part, err := cl.leaderOffsets(leader, partitions, edge)
 		if err != nil {
 			return nil, err
 		}
@@ -108,10 +109,10 @@ func (l *link) logOffsets(partitions []int32, edge int64) (offsets, error) {
 	return found, nil
 }
 
-func (l *link) leaderOffsets(leader *sarama.Broker, partitions []int32, edge int64) (offsets, error) {
-	request := sarama.NewOffsetRequest(l.Config().Version)
+func (cl *client) leaderOffsets(leader *sarama.Broker, partitions []int32, edge int64) (offsets, error) {
+	request := sarama.NewOffsetRequest(cl.Config().Version)
 	for _, partition := range partitions {
-		request.AddBlock(l.cfg.Topic, partition, edge, 1)
+		request.AddBlock(cl.cfg.Topic, partition, edge, 1)
 	}
 	response, err := leader.GetAvailableOffsets(request)
 	if err != nil {
@@ -119,7 +120,7 @@ func (l *link) leaderOffsets(leader *sarama.Broker, partitions []int32, edge int
 	}
 	found := offsets{}
 	for _, partition := range partitions {
-		block := response.GetBlock(l.cfg.Topic, partition)
+		block := response.GetBlock(cl.cfg.Topic, partition)
 		if block == nil {
 			return nil, sarama.ErrIncompleteResponse
 		}

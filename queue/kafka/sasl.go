@@ -16,8 +16,11 @@ var mechanisms = map[string]struct {
 }
 
 func (c Config) signIn(config *sarama.Config) {
-	mechanism, sasl := mechanisms[c.SASL], &config.Net.SASL
-	sasl.Enable, sasl.Mechanism, sasl.User, sasl.Password = c.SASL != "", mechanism.name, c.User, c.Password
+	mechanism := mechanisms[c.SASL]
+	sasl := &config.Net.SASL
+	sasl.Enable = c.SASL != ""
+	sasl.Mechanism = mechanism.name
+	sasl.User, sasl.Password = c.User, c.Password
 	sasl.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return &scramClient{hash: mechanism.hash} }
 }
 

@@ -18,55 +18,55 @@ const (
 	createTimeout = 20 * time.Second
 )
 
-// connect returns a link on which the topic exists.
-func connect(ctx context.Context, cfg Config, tune func(*sarama.Config)) (*link, error) {
-	l, err := newLink(cfg, tune)
+// connect returns a client on which the topic exists.
+func connect(ctx context.Context, cfg Config, tune func(*sarama.Config)) (*client, error) {
+	cl, err := newClient(cfg, tune)
 	if err != nil {
 		return nil, err
 	}
 	// Looking first serves an account that may use the topic but not create one.
-	_, err = within(ctx, answerTimeout, l.partitions)
+	_, err = within(ctx, answerTimeout, cl.partitions)
 	if errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
-		_, err = within(ctx, createTimeout, func() ([]int32, error) { return l.createTopic(ctx) })
+		_, err = within(ctx, createTimeout, func() ([]int32, error) { return cl.createTopic(ctx) })
 	}
 	if err != nil {
-		l.close()
+		cl.close()
 		return nil, err
 	}
-	return l, nil
+	return cl, nil
 }
 
 // checkTopic makes sure at start-up that Kafka can be used and that the topic exists.
 func checkTopic(ctx context.Context, cfg Config) error {
-	l, err := connect(ctx, cfg, nil)
+	cl, err := connect(ctx, cfg, nil)
 	if err != nil {
 		return cfg.explain(err)
 	}
-	l.close()
+	cl.close()
 	return nil
 }
 
 // partitions asks the cluster afresh, and includes partitions that have no leader.
-func (l *link) partitions() ([]int32, error) {
-	if err := l.RefreshMetadata(l.cfg.Topic); err != nil && !errors.Is(err, sarama.ErrLeaderNotAvailable) {
+func (cl *client) partitions() ([]int32, error) {
+	if err := cl.RefreshMetadata(cl.cfg.Topic); err != nil && !errors.Is(err, sarama.ErrLeaderNotAvailable) {
 		return nil, err
 	}
-	return l.Partitions(l.cfg.Topic)
+	return cl.Partitions(cl.cfg.Topic)
 }
 
-func (l *link) createTopic(ctx context.Context) ([]int32, error) {
-	admin, err := sarama.NewClusterAdminFromClient(l.Client)
+func (cl *client) createTopic(ctx context.Context) ([]int32, error) {
+	admin, err := sarama.NewClusterAdminFromClient(cl.Client)
 	if err != nil {
 		return nil, err
 	}
-	err = admin.CreateTopic(l.cfg.Topic, topicDetail(l.cfg.Partitions, len(l.Brokers())), false)
+	err = admin.CreateTopic(cl.cfg.Topic, topicDetail(cl.cfg.Partitions, len(cl.Brokers())), false)
 	if err != nil && !errors.Is(err, sarama.ErrTopicAlreadyExists) {
-		return nil, fmt.Errorf("create topic %s: %w", l.cfg.Topic, err)
+		return nil, fmt.Errorf("create topic %s: %w", cl.cfg.Topic, err)
 	}
 	// The brokers learn of a new topic one by one.
 	ctx, cancel := context.WithTimeout(ctx, createTimeout)
 	defer cancel()
-	return pace.Retry(ctx, l.partitions, func(error) bool { return true })
+	return pace.Retry(ctx, cl.partitions, func(error) bool { return true })
 }
 
 // topicDetail lets a cluster of two or more brokers go on without one of them.

@@ -14,8 +14,8 @@ import (
 const (
 	// stallTimeout outlasts the rebalance that follows a writer's death.
 	stallTimeout = 15 * time.Second
-	// surveyTries gets past a stale connection or a change of leader.
-	surveyTries = 3
+	// progressTries gets past a stale connection or a change of leader.
+	progressTries = 3
 )
 
 var errClosed = errors.New("the watcher is closed")
@@ -28,7 +28,7 @@ type Watcher struct {
 	stallAfter time.Duration
 
 	mu     sync.Mutex
-	link   *link
+	client *client
 	closed bool
 }
 
@@ -42,7 +42,7 @@ func NewWatcher(cfg Config, log *slog.Logger) *Watcher {
 // written, because no writer will read them. It fails if Kafka cannot be reached or
 // the group makes no progress for 15 seconds.
 func (w *Watcher) AwaitWritten(ctx context.Context) error {
-	goal, err := w.survey(ctx)
+	goal, err := w.readProgress(ctx)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (w *Watcher) AwaitWritten(ctx context.Context) error {
 		if err := pace.Sleep(ctx, commitInterval); err != nil {
 			return err
 		}
-		now, err := w.survey(ctx)
+		now, err := w.readProgress(ctx)
 		if err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (w *Watcher) AwaitWritten(ctx context.Context) error {
 
 // Lag returns how many messages the group has yet to commit.
 func (w *Watcher) Lag(ctx context.Context) (int64, error) {
-	now, err := w.survey(ctx)
+	now, err := w.readProgress(ctx)
 	return now.behind(now), err
 }
 
@@ -77,19 +77,19 @@ func (w *Watcher) Lag(ctx context.Context) (int64, error) {
 func (w *Watcher) Close() {
 	w.mu.Lock()
 	w.closed = true
-	l := w.link
+	cl := w.client
 	w.mu.Unlock()
-	if l != nil {
-		w.drop(l)
+	if cl != nil {
+		w.drop(cl)
 	}
 }
 
-// survey reads the group's progress.
-func (w *Watcher) survey(ctx context.Context) (progress, error) {
+// readProgress reads the group's progress.
+func (w *Watcher) readProgress(ctx context.Context) (progress, error) {
 	tries := 0
-	found, err := pace.Retry(ctx, func() (progress, error) { return w.trySurvey(ctx) }, func(err error) bool {
+	found, err := pace.Retry(ctx, func() (progress, error) { return w.tryProgress(ctx) }, func(err error) bool {
 		tries++
-		return tries < surveyTries && !errors.Is(err, errSilent) && !errors.Is(err, errClosed)
+		return tries < progressTries && !errors.Is(err, errSilent) && !errors.Is(err, errClosed)
 	})
 	if err != nil {
 		return nil, w.cfg.explain(err)
@@ -97,42 +97,42 @@ func (w *Watcher) survey(ctx context.Context) (progress, error) {
 	return found, nil
 }
 
-func (w *Watcher) trySurvey(ctx context.Context) (progress, error) {
-	l, err := w.currentLink()
+func (w *Watcher) tryProgress(ctx context.Context) (progress, error) {
+	cl, err := w.currentClient()
 	if err != nil {
 		return nil, err
 	}
-	found, err := within(ctx, answerTimeout, l.progress)
-	// Others share the link, so it is not dropped merely because this caller gave up.
+	found, err := within(ctx, answerTimeout, cl.progress)
+	// Others share the client, so it is not dropped merely because this caller gave up.
 	if err != nil && ctx.Err() == nil {
 		w.log.Debug("cannot read Kafka's offsets", "topic", w.cfg.Topic, "error", w.cfg.explain(err))
-		w.drop(l)
+		w.drop(cl)
 	}
 	return found, err
 }
 
-func (w *Watcher) currentLink() (*link, error) {
+func (w *Watcher) currentClient() (*client, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
 		return nil, errClosed
 	}
 	var err error
-	if w.link == nil {
-		w.link, err = newLink(w.cfg, nil)
+	if w.client == nil {
+		w.client, err = newClient(w.cfg, nil)
 	}
-	return w.link, err
+	return w.client, err
 }
 
-// drop closes l, unless another caller has done so.
-func (w *Watcher) drop(l *link) {
+// drop closes cl, unless another caller has done so.
+func (w *Watcher) drop(cl *client) {
 	w.mu.Lock()
-	current := w.link == l
+	current := w.client == cl
 	if current {
-		w.link = nil
+		w.client = nil
 	}
 	w.mu.Unlock()
 	if current {
-		l.close()
+		cl.close()
 	}
 }

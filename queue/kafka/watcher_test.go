@@ -32,7 +32,7 @@ func TestAwaitWrittenWaitsForTheLastEntryAndNoLaterOne(t *testing.T) {
 	r.put(1, 1)
 	r.requireAcked()
 	w := r.watcher()
-	goal, err := w.survey(t.Context())
+	goal, err := w.readProgress(t.Context())
 	require.NoError(t, err)
 	ended := make(chan error, 1)
 	go func() { ended <- w.AwaitWritten(t.Context()) }()
@@ -45,7 +45,7 @@ func TestAwaitWrittenWaitsForTheLastEntryAndNoLaterOne(t *testing.T) {
 
 	r.put(1, 1)
 	r.requireAcked()
-	now, err := w.survey(t.Context())
+	now, err := w.readProgress(t.Context())
 	require.NoError(t, err)
 	assert.Zero(t, now.behind(goal))
 	assert.EqualValues(t, 1, now.behind(now))

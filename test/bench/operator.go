@@ -37,7 +37,7 @@ type coupondOperator struct{ d *deployment }
 func (o coupondOperator) create(ctx context.Context, count int, total int64) ([]int64, error) {
 	ids := make([]int64, count)
 	return ids, inParallel(ctx, createWorkers, count, func(ctx context.Context, i int) error {
-		coupon, err := o.d.admin.Create(ctx, client.Policy{Name: "Benchmark", TotalQuantity: total, ValidityDays: 7})
+		coupon, err := o.d.admin.Create(ctx, client.Terms{Name: "Benchmark", TotalQuantity: total, ValidityDays: 7})
 		if err != nil {
 			return fmt.Errorf("create a coupon: %w", err)
 		}

@@ -81,7 +81,7 @@ func openDrop(t *testing.T, s schedule, on servers, binary string) *drop {
 	d.victim, d.others, d.holds = d.fleet[0], d.fleet[1:], map[string]bool{}
 
 	began := time.Now()
-	coupon, err := d.victim.api.Create(t.Context(), client.Policy{Name: "Chaos", TotalQuantity: s.stock})
+	coupon, err := d.victim.api.Create(t.Context(), client.Terms{Name: "Chaos", TotalQuantity: s.stock})
 	require.NoError(t, err)
 	d.coupon, d.history.Edits = coupon.ID, []Edit{{Span{began, time.Now()}, s.stock, done}}
 	d.insist(d.newUsers(newAtOnce))

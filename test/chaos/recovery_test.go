@@ -19,7 +19,7 @@ var recoverySteps = []struct {
 	{name: "2-raising-epoch", points: []point{gateLocked, epochRaised}},
 	{name: "3-waiting", points: []point{gateLocked, epochRaised, {sql: sqlCommit, carriedOut: true}, {sql: sqlReadPeers}}},
 	{name: "4-writing-ledger", points: []point{gateLocked, {script: "ledger", carriedOut: true}}, needsLedger: true},
-	{name: "5-sealing", points: []point{gateLocked, {sql: sqlReadLastWin, carriedOut: true}}},
+	{name: "5-marking", points: []point{gateLocked, {sql: sqlReadLastWin, carriedOut: true}}},
 	{name: "5-reloading", points: reloading},
 	{name: "5-opening", points: []point{gateLocked, {script: "open"}}},
 }

@@ -49,7 +49,7 @@ func TestUserActsOnlyAsTheirToken(t *testing.T) {
 
 func TestBackendCouponDoesNotExistForUsers(t *testing.T) {
 	inBothModes(t, func(t *testing.T, a, b *instance) {
-		c := a.create(client.Policy{Key: "apology", TotalQuantity: 10, Access: "backend"})
+		c := a.create(client.Terms{Key: "apology", TotalQuantity: 10, Access: "backend"})
 		ann, backend := b.asUser("ann"), b.as(testbed.APIKey)
 		c.win(backend, "ann")
 

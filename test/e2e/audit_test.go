@@ -48,7 +48,7 @@ func TestAuditFindsATamperedStore(t *testing.T) {
 	t.Parallel()
 	d := deploy(t)
 	n := d.serve()
-	sound := n.create(client.Policy{Key: "봄", TotalQuantity: 10})
+	sound := n.create(client.Terms{Key: "봄", TotalQuantity: 10})
 	tampering := map[string]string{
 		"DELETE FROM issuances WHERE coupon_id = ? AND serial = 7":                          "lost: serial 7",
 		"UPDATE issuances SET user_id = 'USER-7' WHERE coupon_id = ? AND serial = 7":        "serial 7",

@@ -41,7 +41,7 @@ type coupon struct {
 // tally counts answers by code.
 type tally map[string]int
 
-func (n *instance) create(policy client.Policy) *coupon {
+func (n *instance) create(policy client.Terms) *coupon {
 	t := n.d.t
 	t.Helper()
 	policy.Name = cmp.Or(policy.Name, "Spring sale")
@@ -51,7 +51,7 @@ func (n *instance) create(policy client.Policy) *coupon {
 // stock creates a coupon that has nothing but a total.
 func (n *instance) stock(total int64) *coupon {
 	n.d.t.Helper()
-	return n.create(client.Policy{TotalQuantity: total})
+	return n.create(client.Terms{TotalQuantity: total})
 }
 
 // users names the users from first to last.

@@ -117,8 +117,8 @@ func TestRefusedClaimsMakeNoSQLCall(t *testing.T) {
 	soldOut := n.stock(1)
 	soldOut.win(n, "winner")
 	soldOut.requireKept(1)
-	paused := n.create(client.Policy{TotalQuantity: 1, Paused: true})
-	scheduled := n.create(client.Policy{TotalQuantity: 1, StartsAt: time.Now().Add(time.Hour)})
+	paused := n.create(client.Terms{TotalQuantity: 1, Paused: true})
+	scheduled := n.create(client.Terms{TotalQuantity: 1, StartsAt: time.Now().Add(time.Hour)})
 	statements := func() (count float64) {
 		require.NoError(t, d.db.QueryRowContext(t.Context(), "SHOW GLOBAL STATUS LIKE 'Questions'").Scan(new(string), &count))
 		return count

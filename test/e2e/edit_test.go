@@ -20,7 +20,7 @@ func TestTotalIsRaisedAndLoweredOnEveryInstanceAtOnce(t *testing.T) {
 		c.grant(b, users(101, 110))
 
 		assert.Equal(t, "TOTAL_BELOW_ISSUED", c.patch(a, `{"total_quantity": 29, "name": "Never"}`).code())
-		assert.Equal(t, raised.Policy, must(b.api.Get(t.Context(), c.ID))(t).Policy, "a refused edit changes nothing")
+		assert.Equal(t, raised.Terms, must(b.api.Get(t.Context(), c.ID))(t).Terms, "a refused edit changes nothing")
 		assert.Equal(t, "sold_out", c.edit(a, `{"total_quantity": 30}`).State)
 		assert.Equal(t, "SOLD_OUT", c.claim(b, "late").Code)
 
@@ -68,7 +68,7 @@ func TestPauseAndWindowHoldOnEveryInstanceAtOnce(t *testing.T) {
 		} {
 			edited := c.edit(a, step.edit)
 			assert.Equal(t, step.state, edited.State, step.edit)
-			assert.Equal(t, edited.Policy, must(b.api.Get(t.Context(), c.ID))(t).Policy, step.edit)
+			assert.Equal(t, edited.Terms, must(b.api.Get(t.Context(), c.ID))(t).Terms, step.edit)
 			assert.Equal(t, step.code, c.claim(b, fmt.Sprint("user-", edited.Version)).Code, step.edit)
 			assert.Equal(t, "ALREADY_ISSUED", c.claim(b, "holder").Code, step.edit)
 		}
@@ -79,7 +79,7 @@ func TestPauseAndWindowHoldOnEveryInstanceAtOnce(t *testing.T) {
 func TestWindowOpensAndClosesByItself(t *testing.T) {
 	inBothModes(t, func(t *testing.T, a, b *instance) {
 		start := time.Now().Add(3 * time.Second)
-		c := a.create(client.Policy{TotalQuantity: 100_000, StartsAt: start, EndsAt: start.Add(2 * time.Second)})
+		c := a.create(client.Terms{TotalQuantity: 100_000, StartsAt: start, EndsAt: start.Add(2 * time.Second)})
 		early := c.claim(b, "early")
 		require.Equal(t, "NOT_STARTED", early.Code)
 		assert.WithinRange(t, time.Now().Add(early.RetryAfter), c.StartsAt, c.StartsAt.Add(2*time.Second), "Retry-After")
@@ -99,17 +99,17 @@ func TestWindowOpensAndClosesByItself(t *testing.T) {
 func TestEditKeepsOmittedFieldsAndClearsNullOnes(t *testing.T) {
 	inBothModes(t, func(t *testing.T, a, b *instance) {
 		past, future := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)
-		want := client.Policy{
+		want := client.Terms{
 			Key: "spring", Name: "Spring", TotalQuantity: 10, Access: "public", StartsAt: past, EndsAt: future,
 			ValidityDays: 7, ValidUntil: future, Paused: true, Metadata: []byte(`{"id":12345678901234567890,"off":0.10}`),
 		}
 		c := a.create(want)
 		want.Name = "Summer"
-		assert.Equal(t, want, c.edit(b, `{"name": "Summer"}`).Policy)
+		assert.Equal(t, want, c.edit(b, `{"name": "Summer"}`).Terms)
 
 		c.edit(a, `{"key": null, "starts_at": null, "ends_at": null, "validity_days": null, "valid_until": null, "metadata": null}`)
-		bare := client.Policy{Name: "Summer", TotalQuantity: 10, Access: "public", Paused: true, Metadata: []byte(`{}`)}
-		assert.Equal(t, bare, must(b.api.Get(t.Context(), c.ID))(t).Policy)
+		bare := client.Terms{Name: "Summer", TotalQuantity: 10, Access: "public", Paused: true, Metadata: []byte(`{}`)}
+		assert.Equal(t, bare, must(b.api.Get(t.Context(), c.ID))(t).Terms)
 
 		for _, bad := range []string{
 			`{"name": null}`, `{"total_quantity": null}`, `{"total_quantity": 0}`, `{"issued_quantity": 0}`,
@@ -117,7 +117,7 @@ func TestEditKeepsOmittedFieldsAndClearsNullOnes(t *testing.T) {
 		} {
 			assert.Equal(t, "INVALID_REQUEST", c.patch(b, bad).code(), bad)
 		}
-		assert.Equal(t, bare, must(a.api.Get(t.Context(), c.ID))(t).Policy)
+		assert.Equal(t, bare, must(a.api.Get(t.Context(), c.ID))(t).Terms)
 	})
 }
 
@@ -148,12 +148,12 @@ func TestConcurrentEditsOfDifferentFieldsAllHold(t *testing.T) {
 			}
 			codes := together(len(edits), len(edits), func(i int) string { return c.patch([]*instance{a, b}[i%2], edits[i]).code() })
 			require.Equal(t, tally{"": len(edits)}, codes)
-			want := client.Policy{
+			want := client.Terms{
 				Name: fmt.Sprint("Round ", round), TotalQuantity: int64(100 - round), Access: "user",
 				ValidityDays: round, Metadata: fmt.Appendf(nil, `{"round":%d}`, round),
 			}
 			for _, n := range []*instance{a, b} {
-				assert.Equal(t, want, must(n.api.Get(t.Context(), c.ID))(t).Policy)
+				assert.Equal(t, want, must(n.api.Get(t.Context(), c.ID))(t).Terms)
 			}
 		}
 		assert.Equal(t, tally{"ISSUED": 95, "SOLD_OUT": 5}, c.rush(users(1, 100), a, b))
@@ -163,8 +163,8 @@ func TestConcurrentEditsOfDifferentFieldsAllHold(t *testing.T) {
 
 func TestKeyMovesWithAnEditAndStaysUnique(t *testing.T) {
 	inBothModes(t, func(t *testing.T, a, b *instance) {
-		c := a.create(client.Policy{Key: "spring", TotalQuantity: 10})
-		other := a.create(client.Policy{Key: "Spring", TotalQuantity: 10})
+		c := a.create(client.Terms{Key: "spring", TotalQuantity: 10})
+		other := a.create(client.Terms{Key: "Spring", TotalQuantity: 10})
 		assert.Equal(t, "KEY_TAKEN", other.patch(b, `{"key": "spring", "total_quantity": 1}`).code())
 		other.grant(a, users(1, 10))
 

@@ -178,7 +178,7 @@ func TestHistoryHasEachChangeOnceAndInOrder(t *testing.T) {
 func TestKoreanTextSurvivesEveryRoute(t *testing.T) {
 	const key, name, user, order, reason = "설날 쿠폰", "새해 복 많이 받으세요 🧧", "김민준", "주문-1", "고객 요청"
 	inBothModes(t, func(t *testing.T, a, b *instance) {
-		c := a.create(client.Policy{Key: key, Name: name, TotalQuantity: 10, Metadata: json.RawMessage(`{"할인":"20%"}`)})
+		c := a.create(client.Terms{Key: key, Name: name, TotalQuantity: 10, Metadata: json.RawMessage(`{"할인":"20%"}`)})
 		longest := strings.Repeat("가", 42) + "ab"
 		for _, id := range []string{user, longest} {
 			won := b.send(client.Request{Method: http.MethodPost, Path: "/coupons/" + url.PathEscape(key) + "/issue", User: id})

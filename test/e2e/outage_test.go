@@ -21,7 +21,7 @@ func TestDropGoesOnThroughAMySQLOutageLongerThanTheLease(t *testing.T) {
 	c := a.stock(10_000)
 	d.database.Server.Kill()
 	wins := 0
-	throughout(issuance.Lease+2*time.Second, func() {
+	throughout(issuance.InstanceLease+2*time.Second, func() {
 		wins++
 		c.win([]*instance{a, b}[wins%2], fmt.Sprint("user-", wins))
 	})
@@ -47,7 +47,7 @@ func TestCheckoutGoesOnThroughARedisOutage(t *testing.T) {
 	assert.Equal(t, "UNAVAILABLE", c.act(n, "redeem", "stranger", "B"), "only the gate can say that a user has not won")
 	assert.Equal(t, "UNAVAILABLE", c.claim(n, "user-6").Code)
 	assert.Equal(t, "UNAVAILABLE", c.patch(n, `{"total_quantity": 5}`).code())
-	assert.Equal(t, "UNAVAILABLE", codeOf(n.api.Create(t.Context(), c.Policy)))
+	assert.Equal(t, "UNAVAILABLE", codeOf(n.api.Create(t.Context(), c.Terms)))
 	assert.EqualValues(t, 5, must(n.api.Get(t.Context(), c.ID))(t).IssuedQuantity)
 	assert.Equal(t, http.StatusOK, n.call(http.MethodGet, "/readyz", "").status)
 

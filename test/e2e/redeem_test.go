@@ -63,7 +63,7 @@ func TestTransitionTable(t *testing.T) {
 	}
 	inBothModes(t, func(t *testing.T, a, b *instance) {
 		coupons := map[bool]*coupon{false: a.stock(100)}
-		coupons[true] = a.create(client.Policy{TotalQuantity: 100, ValidUntil: time.Now().Add(expiresSoon)})
+		coupons[true] = a.create(client.Terms{TotalQuantity: 100, ValidUntil: time.Now().Add(expiresSoon)})
 		for i, row := range table {
 			for _, action := range actions {
 				c, user := coupons[row.lapses], fmt.Sprint(action, i)
@@ -101,7 +101,7 @@ func TestTransitionTable(t *testing.T) {
 // useAtOnce wins on one instance and, after each win, goes straight on at the other.
 func useAtOnce(t *testing.T, a, b *instance, afterWin func(c *coupon, user string)) *coupon {
 	t.Helper()
-	c := a.create(client.Policy{Name: "Ten off", TotalQuantity: 10, ValidityDays: 7, Metadata: json.RawMessage(`{"off":10}`)})
+	c := a.create(client.Terms{Name: "Ten off", TotalQuantity: 10, ValidityDays: 7, Metadata: json.RawMessage(`{"off":10}`)})
 	win := func(user string) client.Issuance {
 		won := c.win(a, user)
 		afterWin(c, user)

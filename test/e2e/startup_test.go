@@ -175,7 +175,7 @@ func TestTablesHoldUTCWhateverTheZonesAround(t *testing.T) {
 		Args: slices.Concat(d.flags, []string{"--mysql", d.database.DSN() + "?loc=Local&time_zone=%27-08%3A00%27&clientFoundRows=true"}),
 		Env:  []string{"TZ=Asia/Seoul"},
 	}))
-	c := n.create(client.Policy{TotalQuantity: 1, ValidityDays: 36_500})
+	c := n.create(client.Terms{TotalQuantity: 1, ValidityDays: 36_500})
 	won := c.win(n, "winner")
 	c.requireKept(1)
 	var issued, expires time.Time

@@ -56,7 +56,7 @@ func New(ctx context.Context, cfg Config, log *slog.Logger) (*Authenticator, err
 	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
-	a := &Authenticator{keyless: cfg.NeedsNoKey(), adminKeys: cfg.AdminKeys, apiKeys: cfg.APIKeys}
+	a := &Authenticator{keyless: cfg.Keyless(), adminKeys: cfg.AdminKeys, apiKeys: cfg.APIKeys}
 	var err error
 	switch {
 	case cfg.JWKSURL != "":

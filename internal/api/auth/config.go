@@ -21,14 +21,14 @@ type Config struct {
 	JWTIssuer    string   `name:"jwt-issuer" placeholder:"ISS" help:"The iss that users' tokens must have."`
 	JWTAudience  string   `name:"jwt-audience" placeholder:"AUD" help:"The aud that users' tokens must have."`
 
-	// Keyless says that only this machine can connect. If no credential is
+	// LoopbackOnly says that only this machine can connect. If no credential is
 	// configured either, every caller is an operator.
-	Keyless bool `kong:"-"`
+	LoopbackOnly bool `kong:"-"`
 }
 
-// NeedsNoKey reports whether every caller is an operator.
-func (c Config) NeedsNoKey() bool {
-	return c.Keyless && len(c.AdminKeys) == 0 && len(c.APIKeys) == 0 && !c.takesTokens()
+// Keyless reports whether every caller is an operator.
+func (c Config) Keyless() bool {
+	return c.LoopbackOnly && len(c.AdminKeys) == 0 && len(c.APIKeys) == 0 && !c.takesTokens()
 }
 
 func (c Config) takesTokens() bool { return len(c.JWTSecrets) > 0 || c.JWKSURL != "" }
@@ -45,9 +45,9 @@ func (c Config) Check() error {
 
 func (c Config) checkKeys() error {
 	switch {
-	case len(c.AdminKeys) == 0 && c.Keyless && !c.NeedsNoKey():
+	case len(c.AdminKeys) == 0 && c.LoopbackOnly && !c.Keyless():
 		return errors.New("--admin-key is required once any other credential is set; make one with: openssl rand -hex 24")
-	case len(c.AdminKeys) == 0 && !c.Keyless:
+	case len(c.AdminKeys) == 0 && !c.LoopbackOnly:
 		return errors.New("--admin-key is required, except in embedded mode on a loopback address; make one with: openssl rand -hex 24")
 	case slices.ContainsFunc(c.AdminKeys, invalidKey):
 		return invalidKeyError("--admin-key")

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
@@ -57,7 +58,7 @@ func newJWKS(ctx context.Context, url string, log *slog.Logger) (*jwks, error) {
 		return nil, errors.New("the key set has no RSA, EC or Ed25519 key for signatures")
 	}
 	j := &jwks{
-		url: url, log: log, wake: make(chan struct{}, 1),
+		url: url, log: pace.Throttle(log), wake: make(chan struct{}, 1),
 		earlyRefreshes: rate.NewLimiter(rate.Every(earlyRefreshEvery), earlyRefreshBurst),
 	}
 	j.current.Store(&snapshot{keys: keys, replaced: make(chan struct{})})

@@ -44,7 +44,7 @@ var keyless = testbed.CoupondOptions{NoKeys: true}
 
 func (d *desk) create(name string, total int64) int64 {
 	d.t.Helper()
-	coupon, err := d.api.Create(d.t.Context(), client.Policy{Name: name, TotalQuantity: total})
+	coupon, err := d.api.Create(d.t.Context(), client.Terms{Name: name, TotalQuantity: total})
 	require.NoError(d.t, err)
 	return coupon.ID
 }
@@ -112,13 +112,13 @@ func TestACouponIsCreatedInLocalTime(t *testing.T) {
 	page, err := d.api.Coupons(t.Context(), client.Cursor{})
 	require.NoError(t, err)
 	require.Len(t, page.Items, 1)
-	assert.Equal(t, client.Policy{
+	assert.Equal(t, client.Terms{
 		Key: "설날", Name: "설날 쿠폰", TotalQuantity: 5000, Access: "public", ValidityDays: 7, Paused: true,
 		StartsAt:   time.Date(2090, 2, 28, 15, 0, 0, 0, time.UTC),
 		EndsAt:     time.Date(2090, 3, 2, 0, 30, 0, 0, time.UTC),
 		ValidUntil: time.Date(2090, 4, 1, 0, 0, 0, 0, time.UTC),
 		Metadata:   []byte(metadata),
-	}, page.Items[0].Policy)
+	}, page.Items[0].Terms)
 
 	d.fill("#find input", "no such key?")
 	d.press(kb.Enter)

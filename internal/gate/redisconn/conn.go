@@ -13,11 +13,10 @@ import (
 )
 
 const (
-	// identityLife is how long an identity that was read on a connection is used.
-	// The process behind a connection never changes, and it cannot be demoted,
-	// resynchronised and promoted again in so short a time. Reading it here and not
-	// in the scripts keeps INFO off the busy path, and suits servers that forbid it
-	// there.
+	// identityLife is how long a connection reuses the identity that it read with INFO.
+	// The process behind a connection never changes, and cannot be demoted, resynchronised
+	// and promoted again so fast. The scripts do not call INFO themselves: it is slow, and
+	// some servers forbid it in a script.
 	identityLife = 20 * time.Millisecond
 	// replicaRest is how long answers skip the replicas after these were too slow.
 	replicaRest = time.Second
@@ -50,7 +49,8 @@ func (r *Client) NewConn(server *redis.Client, durability Durability, minReplica
 }
 
 // Identity names the Redis process and its history of writes. It changes with every
-// restart and failover, which is when writes can be lost.
+// restart and failover, which is when writes can be lost. Reading it also refreshes
+// what [Conn.AwaitDurable] knows of the replicas and of fsync.
 func (c *Conn) Identity(ctx context.Context) (string, error) {
 	if c.topology == Embedded {
 		return string(Embedded), nil

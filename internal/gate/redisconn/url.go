@@ -57,7 +57,8 @@ func parseURL(rawURL string, roots *x509.CertPool) (Topology, *redis.UniversalOp
 			return "", nil, errors.New("must end in a database number, or none; a cluster has only 0")
 		}
 	}
-	if o.Addrs, err = parseHosts(rest[start:end], port); err != nil {
+	o.Addrs, err = parseHosts(rest[start:end], port)
+	if err != nil {
 		return "", nil, err
 	}
 	if topology == Single && len(o.Addrs) > 1 {

@@ -16,7 +16,8 @@ func newFilter(users int64) *filter {
 func (f *filter) place(user string) (word *uint64, bits uint64) {
 	hash := maphash.String(f.seed, user)
 	for range 5 {
-		bits, hash = bits|1<<(hash&63), hash>>6
+		bits |= 1 << (hash & 63)
+		hash >>= 6
 	}
 	return &f.words[hash%uint64(len(f.words))], bits
 }

@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	// trustFor is how long after a call was sent its SOLD_OUT stands for others.
+	// trustFor is how long, from when a gate call was sent, its SOLD_OUT may be
+	// repeated to other users from memory.
 	trustFor = 100 * time.Millisecond
 	// A filter is built once the gate has refused minRefusals claims and a quarter
 	// as many as there are holders, so that it always saves more than it costs.
@@ -122,7 +123,7 @@ func (c *Cache) Learn(coupon *issuance.Coupon, v issuance.Verdict, sent time.Tim
 // the gate's word is still trusted.
 func endsSoon(coupon *issuance.Coupon, now issuance.Instant) bool {
 	then := issuance.At(now.Time().Add(trustFor + time.Millisecond))
-	return coupon.EndsAt.Reached(then) || coupon.ValidUntil.Reached(then)
+	return coupon.EndedBy(then)
 }
 
 func (c *Cache) report(s *sellOut) {
@@ -134,16 +135,16 @@ func (c *Cache) report(s *sellOut) {
 // Run builds and forgets filters until ctx ends.
 func (c *Cache) Run(ctx context.Context) error {
 	pace.Every(ctx, trustFor/4, func(ctx context.Context) {
-		if s := c.tend(); s != nil {
+		if s := c.pruneAndPick(); s != nil {
 			c.build(ctx, s)
 		}
 	})
 	return nil
 }
 
-// tend reports the refusals and forgets the coupons that have gone quiet. It returns
+// pruneAndPick reports the refusals and forgets the coupons that have gone quiet. It returns
 // a sell-out that has had enough refusals to be worth a filter, if there is one.
-func (c *Cache) tend() *sellOut {
+func (c *Cache) pruneAndPick() *sellOut {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	room := int64(maxHolders)

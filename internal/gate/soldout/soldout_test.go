@@ -58,7 +58,7 @@ func (r *rig) call() {
 
 func (r *rig) warm(t *testing.T) {
 	r.call()
-	if s := r.tend(); s != nil {
+	if s := r.pruneAndPick(); s != nil {
 		r.build(t.Context(), s)
 	}
 	require.Zero(t, r.refuses(), "no call has come since the holders were read")
@@ -85,7 +85,7 @@ func TestStrangersAreRefusedFromMemoryAndHoldersNever(t *testing.T) {
 			require.False(t, r.Refuses(1, fmt.Sprint("holder-", i)))
 		}
 		time.Sleep(forgetAfter + time.Second)
-		r.tend()
+		r.pruneAndPick()
 		assert.Equal(t, refused, r.reported)
 		assert.Empty(t, r.sellOuts)
 	})

@@ -1,5 +1,6 @@
 // Package monitor looks at the shared servers once a second and keeps the readings,
-// so that /readyz and /metrics answer at once whatever is down.
+// so that /readyz and /metrics answer at once whatever is down. The sweeper works
+// from its readings of the ledgers too.
 package monitor
 
 import (
@@ -95,7 +96,7 @@ func (m *Monitor) lookAtKafka(ctx context.Context) error {
 func (m *Monitor) ServersUp() map[string]bool {
 	up := map[string]bool{
 		"redis": !m.redisDown.Load(),
-		"store": !m.storeDown.Load() && m.Member.StoreWellFor() > 0,
+		"store": !m.storeDown.Load() && m.Member.StoreUpFor() > 0,
 	}
 	if m.ReadKafkaLag != nil {
 		up["kafka"] = !m.kafkaDown.Load()

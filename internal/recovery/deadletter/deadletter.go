@@ -34,22 +34,18 @@ func Each(ctx context.Context, s *store.Store, ids []int64, visit func(store.Dea
 }
 
 func eachOfAll(ctx context.Context, s *store.Store, visit func(store.DeadLetter) error) error {
-	at := issuance.Cursor{Limit: pageSize}
-	for {
-		page, err := s.DeadLetters(ctx, at)
+	list := func(at issuance.Cursor) (issuance.Page[store.DeadLetter], error) { return s.DeadLetters(ctx, at) }
+	for letters, err := range issuance.AllPages(pageSize, list) {
 		if err != nil {
 			return err
 		}
-		for _, letter := range page.Items {
+		for _, letter := range letters {
 			if err := visit(letter); err != nil {
 				return err
 			}
 		}
-		if page.Next == 0 {
-			return nil
-		}
-		at.After = page.Next
 	}
+	return nil
 }
 
 // Retry writes a dead letter again and deletes it, or returns why it stays parked.

@@ -46,10 +46,11 @@ func (s *Service) Issuances(ctx context.Context, c *issuance.Coupon, at issuance
 	if err := s.catchUp(ctx, c, info, through); err != nil {
 		return page, err
 	}
-	if page, err = s.Store.Holdings(ctx, c.ID, at); err != nil {
+	page, err = s.Store.Holdings(ctx, c.ID, at)
+	if err != nil {
 		return page, err
 	}
-	shown := upTo(page.Items, through)
+	shown := trimAndExpire(page.Items, through)
 	cutShort := len(shown) < len(page.Items)
 	switch {
 	case through < info.Serial && (cutShort || page.Next == 0):
@@ -74,7 +75,7 @@ func (s *Service) Export(ctx context.Context, c *issuance.Coupon, emit func([]is
 		if err != nil {
 			return err
 		}
-		shown := upTo(chunk, info.Serial)
+		shown := trimAndExpire(chunk, info.Serial)
 		if err := emit(shown); err != nil || len(shown) < len(chunk) {
 			return err
 		}
@@ -82,8 +83,8 @@ func (s *Service) Export(ctx context.Context, c *issuance.Coupon, emit func([]is
 	return nil
 }
 
-// upTo returns the rows up to a serial, with their status as of now.
-func upTo(rows []issuance.Holding, through int64) []issuance.Holding {
+// trimAndExpire cuts the rows off after a serial, and marks those that have expired.
+func trimAndExpire(rows []issuance.Holding, through int64) []issuance.Holding {
 	if end := slices.IndexFunc(rows, func(h issuance.Holding) bool { return h.Serial > through }); end >= 0 {
 		rows = rows[:end]
 	}

@@ -25,22 +25,22 @@ const (
 
 var errSilent = errors.New("no answer in time")
 
-// link is a sarama client that can be cut. Sarama's calls take no context, so
+// client is a sarama client whose calls can be interrupted. Sarama's calls take no context, so
 // closing their sockets is the only way to end a wait on a frozen broker.
-type link struct {
+type client struct {
 	sarama.Client
 	cfg Config
-	// cut closes every socket and refuses new ones.
-	cut context.CancelFunc
+	// closeSockets also refuses new ones.
+	closeSockets context.CancelFunc
 }
 
-// newLink does not connect: sockets open as they are needed. Tune may be nil.
-func newLink(cfg Config, tune func(*sarama.Config)) (*link, error) {
+// newClient does not connect: sockets open as they are needed. Tune may be nil.
+func newClient(cfg Config, tune func(*sarama.Config)) (*client, error) {
 	tlsConfig, err := cfg.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
-	life, cut := context.WithCancel(context.Background())
+	life, closeSockets := context.WithCancel(context.Background())
 	config := sarama.NewConfig()
 	config.ClientID = "coupond"
 	config.Net.Proxy.Enable, config.Net.Proxy.Dialer = true, dialer{life}
@@ -54,21 +54,21 @@ func newLink(cfg Config, tune func(*sarama.Config)) (*link, error) {
 	if tune != nil {
 		tune(config)
 	}
-	client, err := sarama.NewClient(cfg.Brokers, config)
+	inner, err := sarama.NewClient(cfg.Brokers, config)
 	if err != nil {
-		cut()
+		closeSockets()
 		return nil, err
 	}
-	return &link{Client: client, cfg: cfg, cut: cut}, nil
+	return &client{Client: inner, cfg: cfg, closeSockets: closeSockets}, nil
 }
 
-func (l *link) close() {
-	l.cut()
-	_ = l.Close() // It fails only when repeated.
+func (cl *client) close() {
+	cl.closeSockets()
+	_ = cl.Close() // It fails only when repeated.
 }
 
 // within returns what call returns, unless ctx ends or the limit passes first. Call
-// then runs on until its link is cut, and its result is dropped.
+// then runs on until its sockets are closed, and its result is dropped.
 func within[T any](ctx context.Context, limit time.Duration, call func() (T, error)) (T, error) {
 	var (
 		result, none T
