@@ -24,6 +24,9 @@ const (
 	LookupWait = AnswerWithin / 6
 	// LockWait is how long, from its start, requests wait for a locked change.
 	LockWait = AnswerWithin / 3
+	// ChangeTimeout bounds the SQL of a locked change, so that a store which stalls
+	// does not keep the gate locked.
+	ChangeTimeout = 2 * LockWait
 	// RedisTimeout ends a wait on a silent Redis.
 	RedisTimeout = AnswerWithin * 2 / 3
 	// ReplicaWait is how long an answer waits for Redis's replicas before it waits

@@ -27,6 +27,7 @@ func TestTheCoupledDurationsFitTogether(t *testing.T) {
 		{HeartbeatTimeout + PollEvery, FrozenAfter, "a silent store does not look like a frozen process, so claims go on"},
 		{FrozenAfter + BeatEvery + PollEvery, InstanceLease, "an instance stops winning before the others give up on it"},
 		{OutageAfter, InstanceLease, "an outage that could cost a peer its lease is noticed as one"},
+		{LockWait, ChangeTimeout, "a change that requests still wait for is not given up"},
 		{LockWait, LockLease, "requests never wait for a lock whose holder is known to be dead"},
 
 		{10 * WriteLinger, SweepAfter, "the sweeper leaves a healthy queue's entries alone"},

@@ -56,7 +56,14 @@ func (r *Reconciler) LockedChange(ctx context.Context, c *issuance.Coupon, commi
 	var changed store.Coupon
 	err = keepLocked(ctx, lock, func(ctx context.Context) (err error) {
 		changed, err = r.commitLocked(ctx, c, holders, commit)
-		return err
+		if err != nil {
+			return err
+		}
+		// The instances hear of it before the gate does, as in [Reconciler.ApplyTerms].
+		if err := r.cfg.Member.Announce(ctx, changed.Revision); err != nil {
+			return issuance.Unknown(err)
+		}
+		return nil
 	})
 
 	// If any of these calls fails, the gate stays closed until it is recovered.
@@ -74,9 +81,11 @@ func (r *Reconciler) LockedChange(ctx context.Context, c *issuance.Coupon, commi
 	return changed, err
 }
 
-// commitLocked is the part of a change during which claims wait. Its error has the
-// code [issuance.OutcomeUnknown] if the transaction may have committed.
+// commitLocked is the SQL of a change. Its error has the code
+// [issuance.OutcomeUnknown] if the transaction may have committed.
 func (r *Reconciler) commitLocked(ctx context.Context, c *issuance.Coupon, holders int64, commit Commit) (store.Coupon, error) {
+	ctx, cancel := context.WithTimeout(ctx, issuance.ChangeTimeout)
+	defer cancel()
 	if _, err := r.cfg.Writer.WriteLedger(ctx, c, writer.WholeLedger); err != nil {
 		return store.Coupon{}, err
 	}
@@ -90,13 +99,5 @@ func (r *Reconciler) commitLocked(ctx context.Context, c *issuance.Coupon, holde
 		// Redis has lost the ledger since it was locked, or the store has lost rows.
 		return store.Coupon{}, gate.ErrClosed
 	}
-	changed, err := commit(ctx, stored)
-	if err != nil {
-		return store.Coupon{}, err
-	}
-	// The instances hear of it before the gate does, as in [Reconciler.ApplyTerms].
-	if err := r.cfg.Member.Announce(ctx, changed.Revision); err != nil {
-		return store.Coupon{}, issuance.Unknown(err)
-	}
-	return changed, nil
+	return commit(ctx, stored)
 }

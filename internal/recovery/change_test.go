@@ -51,6 +51,17 @@ func TestAChangeThatIsRefusedLeavesTheGateAsItWas(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, r.winners("a", "b", "c"))
 }
 
+func TestAChangeGivesUpOnAStalledStoreAndClaimsGoOn(t *testing.T) {
+	r := newRig(t, 2)
+	report := r.db.DB.MustBegin()
+	defer func() { assert.NoError(t, report.Rollback()) }()
+	report.MustExec("SELECT id FROM coupons FOR UPDATE")
+
+	// Without a limit of its own, the change would end with MySQL's lock wait timeout.
+	assert.ErrorIs(t, r.change(r.lowerTo(1)), context.DeadlineExceeded)
+	assert.Equal(t, []string{"a", "b"}, r.winners("a", "b"))
+}
+
 func TestAChangeOfUnknownOutcomeKeepsTheGateClosedUntilItIsRecovered(t *testing.T) {
 	r := newRig(t, 10)
 	err := r.change(func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
