@@ -50,7 +50,7 @@ func TestLoweringWritesTheWinsThatNoQueueHasWritten(t *testing.T) {
 	c := n.stock(100)
 	c.grant(n, users(1, 40))
 	assert.Equal(t, "sold_out", c.edit(n, `{"total_quantity": 40}`).State)
-	assert.EqualValues(t, 40, c.rows(t))
+	assert.Equal(t, 40, c.rows(t))
 }
 
 func TestPauseAndWindowHoldOnEveryInstanceAtOnce(t *testing.T) {
