@@ -121,7 +121,7 @@ type Coupon struct {
 	Epoch int64 `db:"epoch"`
 	// LoadedEpoch is the last epoch in which the gate was loaded from the store.
 	// It is behind Epoch while a recovery is due.
-	LoadedEpoch int64 `db:"loaded_epoch"`
+	LoadedEpoch int64 `db:"load_epoch"`
 	// Freed says that the coupon is archived and its gate is deleted from Redis.
 	Freed bool `db:"freed"`
 }

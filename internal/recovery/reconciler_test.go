@@ -80,7 +80,7 @@ func TestAStoreThatWentBackwardsGetsItsRowsBackFromTheGate(t *testing.T) {
 	r := newRig(t, 10)
 	r.store(r.claim("a", "b").Winners)
 	r.db.DB.MustExec("DELETE FROM issuances")
-	r.db.DB.MustExec("UPDATE coupons SET issued_quantity = 0, epoch = 0, loaded_epoch = 0")
+	r.db.DB.MustExec("UPDATE coupons SET issued_quantity = 0, epoch = 0, load_epoch = 0")
 	r.reconcile()
 	r.requireHolders("a", "b")
 }

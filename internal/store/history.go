@@ -11,13 +11,16 @@ import (
 var (
 	eventColumns = columnsOf[issuance.Event]()
 	selectEvents = eventColumns.selectFrom("history")
-	insertEvent  = eventColumns.without("id").insertInto("history")
+	insertEvent  = append(eventColumns.without("id"), "position").insertInto("history")
 )
 
 // record adds an event to history, as of now.
 func record(ctx context.Context, tx *sqlx.Tx, e issuance.Event) error {
 	e.At = now()
-	_, err := tx.NamedExecContext(ctx, insertEvent, e)
+	_, err := tx.NamedExecContext(ctx, insertEvent, struct {
+		issuance.Event
+		Position int64 `db:"position"`
+	}{Event: e})
 	return err
 }
 

@@ -34,7 +34,7 @@ type Topic struct {
 
 // Beat renews an instance's row, and reports whether there was one.
 func (s *Store) Beat(ctx context.Context, i Instance) (bool, error) {
-	rows, err := execCount(ctx, s.heartbeat, "UPDATE instances SET beats = beats + 1, beat_ms = "+s.nowMillis+
+	rows, err := execCount(ctx, s.heartbeat, "UPDATE instances SET beats = beats + 1, beat_millis = "+s.nowMillis+
 		", seen = ?, settled = ? WHERE id = ?", i.Seen, i.Settled, i.ID)
 	return rows > 0, err
 }
@@ -49,7 +49,7 @@ func (s *Store) Join(ctx context.Context, i Instance, topic *Topic) error {
 				return err
 			}
 		}
-		_, err := tx.ExecContext(ctx, "INSERT INTO instances (id, beats, beat_ms, seen, settled, topic, topic_group) VALUES (?, 0, "+
+		_, err := tx.ExecContext(ctx, "INSERT INTO instances (id, beats, beat_millis, seen, settled, topic, topic_group) VALUES (?, 0, "+
 			s.nowMillis+", ?, ?, ?, ?)", i.ID, i.Seen, i.Settled, name, group)
 		return err
 	})
@@ -80,7 +80,7 @@ func (s *Store) Evict(ctx context.Context, i Instance) (bool, error) {
 // Instances returns every heartbeat row.
 func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
 	var instances []Instance
-	err := s.reads.SelectContext(ctx, &instances, "SELECT id, seen, settled, beats, ("+s.nowMillis+" - beat_ms) * 1000000 AS silent FROM instances")
+	err := s.reads.SelectContext(ctx, &instances, "SELECT id, seen, settled, beats, ("+s.nowMillis+" - beat_millis) * 1000000 AS silent FROM instances")
 	return instances, err
 }
 

@@ -165,7 +165,7 @@ type counters struct {
 	// Room is how many more rows the total allows.
 	Room        int64 `db:"room"`
 	Epoch       int64 `db:"epoch"`
-	LoadedEpoch int64 `db:"loaded_epoch"`
+	LoadedEpoch int64 `db:"load_epoch"`
 }
 
 func readCounters(ctx context.Context, db sqlx.QueryerContext, ids []int64, lock string) (map[int64]counters, error) {
@@ -175,7 +175,7 @@ func readCounters(ctx context.Context, db sqlx.QueryerContext, ids []int64, lock
 	}
 	var rows []counters
 	err := sqlx.SelectContext(ctx, db, &rows, `SELECT id, uid, total_quantity - issued_quantity AS room, epoch,
-		loaded_epoch FROM coupons WHERE id IN `+idList(ids)+" ORDER BY id"+lock)
+		load_epoch FROM coupons WHERE id IN `+idList(ids)+" ORDER BY id"+lock)
 	for _, row := range rows {
 		byID[row.ID] = row
 	}

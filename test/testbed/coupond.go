@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +26,13 @@ var builds struct {
 
 // BuildCoupond builds cmd/coupond, once for each set of flags, and returns the
 // binary's path. The working directory must be inside the module.
+//
+// COUPOND_TEST_BINARY names another binary to test in place of the plain build, which
+// shows whether a release has the fault that a new test is for.
 func BuildCoupond(ctx context.Context, buildFlags ...string) (string, error) {
+	if other := os.Getenv("COUPOND_TEST_BINARY"); other != "" && len(buildFlags) == 0 {
+		return other, nil
+	}
 	builds.Lock()
 	defer builds.Unlock()
 	key := strings.Join(buildFlags, "\x00")
