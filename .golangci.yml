@@ -64,7 +64,7 @@ linters:
             - pkg: github.com/gin-gonic/gin
               desc: HTTP routing belongs to internal/api
         sarama:
-          files: ["$all", "!$test", "!**/queue/kafka/**"]
+          files: ["$all", "!$test", "!**/queue/kafka/**", "!**/test/testbed/**"]
           deny:
             - pkg: github.com/IBM/sarama
               desc: Kafka belongs to queue/kafka

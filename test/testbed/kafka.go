@@ -48,7 +48,7 @@ type KafkaOptions struct {
 	Properties []string
 }
 
-// Kafka is a running single-node KRaft broker.
+// Kafka is a running broker, alone or in a [KafkaCluster].
 type Kafka struct {
 	*Process
 	Trust
@@ -56,24 +56,33 @@ type Kafka struct {
 	Addr     string
 	SASLAddr string
 	Proxies  []*Proxy
+
+	// controller is where the broker that is also the KRaft controller listens as such.
+	controller string
 }
 
 // StartKafka starts a broker with no topics. It creates none by itself.
 func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
+	return startKafka(ctx, options, controllerID, "")
+}
+
+// startKafka starts a broker that follows the controller at an address, or that
+// is the controller itself if its ID is controllerID.
+func startKafka(ctx context.Context, options KafkaOptions, id int, controller string) (*Kafka, error) {
 	home, err := findKafka(ctx)
 	if err != nil {
 		return nil, err
 	}
-	k := &Kafka{}
-	k.Process, err = launch(ctx, "kafka", func(p *Process) (Command, error) {
-		config, err := k.configure(p, options)
+	k := &Kafka{controller: controller}
+	k.Process, err = launch(ctx, fmt.Sprintf("kafka%d", id), func(p *Process) (Command, error) {
+		config, err := k.configure(p, options, id)
 		if err != nil {
 			return Command{}, err
 		}
 		const file = "server.properties"
 		err = errors.Join(
 			os.WriteFile(filepath.Join(p.dir, file), []byte(config), 0o600),
-			os.CopyFS(filepath.Join(p.dir, "data"), os.DirFS(home.template())),
+			home.copyStorage(filepath.Join(p.dir, "data"), id),
 		)
 		args := []string{"-Xmx384m", "-Xms128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
 		if options.FullSpeed {
@@ -91,7 +100,7 @@ func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
 }
 
 // configure reserves the broker's addresses and returns its properties.
-func (k *Kafka) configure(p *Process, options KafkaOptions) (string, error) {
+func (k *Kafka) configure(p *Process, options KafkaOptions, id int) (string, error) {
 	// The controller, plaintext and SASL come first, then one for each proxy.
 	addrs := make([]string, 3+options.Proxies)
 	for i := range addrs {
@@ -101,7 +110,7 @@ func (k *Kafka) configure(p *Process, options KafkaOptions) (string, error) {
 		}
 		addrs[i] = port.Addr
 	}
-	lines := []string{kafkaDefaults, "controller.quorum.voters=1@" + addrs[0]}
+	lines := []string{kafkaDefaults}
 	var bound, advertised, protocols []string
 	listen := func(name, protocol, addr, publicAddr string) {
 		bound = append(bound, name+"://"+addr)
@@ -110,7 +119,13 @@ func (k *Kafka) configure(p *Process, options KafkaOptions) (string, error) {
 	}
 
 	k.Addr = addrs[1]
-	listen("CONTROLLER", "PLAINTEXT", addrs[0], addrs[0])
+	if id == controllerID {
+		k.controller = addrs[0]
+		listen("CONTROLLER", "PLAINTEXT", k.controller, k.controller)
+	} else {
+		lines = append(lines, "process.roles=broker", fmt.Sprintf("node.id=%d", id))
+		protocols = append(protocols, "CONTROLLER:PLAINTEXT")
+	}
 	listen("PLAINTEXT", "PLAINTEXT", k.Addr, k.Addr)
 	if options.SASL {
 		trust, err := issueCertificate(p.dir)
@@ -130,6 +145,7 @@ func (k *Kafka) configure(p *Process, options KafkaOptions) (string, error) {
 		listen(fmt.Sprintf("PROXY%d", i), "PLAINTEXT", addr, proxy.Addr)
 	}
 	lines = append(lines,
+		fmt.Sprintf("controller.quorum.voters=%d@%s", controllerID, k.controller),
 		"listeners="+strings.Join(bound, ","),
 		"advertised.listeners="+strings.Join(advertised, ","),
 		"listener.security.protocol.map="+strings.Join(protocols, ","))

@@ -13,6 +13,12 @@ import (
 //go:embed kafka-pom.xml
 var kafkaPOM []byte
 
+const (
+	kafkaClusterID = "Y291cG9uZC10ZXN0YmVkIQ"
+	// controllerID is the node.id in kafkaRole.
+	controllerID = 1
+)
+
 // kafkaRole is the part of the configuration that formatting needs too.
 const kafkaRole = `process.roles=broker,controller
 node.id=1
@@ -66,16 +72,25 @@ func (h kafkaHome) download(ctx context.Context) error {
 // keeps addresses out of it, so the ports named here are never opened.
 func (h kafkaHome) format(ctx context.Context) error {
 	const (
-		clusterID = "Y291cG9uZC10ZXN0YmVkIQ"
-		file      = "format.properties"
-		config    = kafkaRole + "listeners=PLAINTEXT://127.0.0.1:1,CONTROLLER://127.0.0.1:2\ncontroller.quorum.voters=1@127.0.0.1:2\n"
+		file   = "format.properties"
+		config = kafkaRole + "listeners=PLAINTEXT://127.0.0.1:1,CONTROLLER://127.0.0.1:2\ncontroller.quorum.voters=1@127.0.0.1:2\n"
 	)
 	if err := os.WriteFile(filepath.Join(h.dir, file), []byte(config), 0o600); err != nil {
 		return err
 	}
 	account := fmt.Sprintf("=[name=%s,password=%s]", KafkaUser, KafkaPassword)
 	_, err := h.java.run(ctx, h.dir, "-cp", h.classPath(), "kafka.tools.StorageTool", "format",
-		"--config", file, "--cluster-id", clusterID,
+		"--config", file, "--cluster-id", kafkaClusterID,
 		"--add-scram", "SCRAM-SHA-256"+account, "--add-scram", "SCRAM-SHA-512"+account)
 	return err
+}
+
+// copyStorage gives a node its own copy of the formatted storage, which spares it
+// the start of another JVM.
+func (h kafkaHome) copyStorage(dir string, id int) error {
+	if err := os.CopyFS(dir, os.DirFS(h.template())); err != nil {
+		return err
+	}
+	identity := fmt.Sprintf("version=1\ncluster.id=%s\nnode.id=%d\n", kafkaClusterID, id)
+	return os.WriteFile(filepath.Join(dir, "meta.properties"), []byte(identity), 0o600)
 }

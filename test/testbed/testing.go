@@ -93,6 +93,12 @@ func KafkaFor(tb testing.TB, options KafkaOptions) *Kafka {
 	return startFor(tb, StartKafka, options)
 }
 
+// KafkaClusterFor is [StartKafkaCluster] for one test.
+func KafkaClusterFor(tb testing.TB, options KafkaOptions) *KafkaCluster {
+	tb.Helper()
+	return startFor(tb, StartKafkaCluster, options)
+}
+
 // ProxyFor is [StartProxy] for one test.
 func ProxyFor(tb testing.TB, target string) *Proxy {
 	tb.Helper()
