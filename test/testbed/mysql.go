@@ -13,7 +13,7 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// The account that every DSN from this package uses. It has all privileges.
+// The account in the DSNs of a lone server. It has all privileges.
 const (
 	MySQLUser     = "coupond"
 	MySQLPassword = "testbed-mysql-password"
@@ -66,6 +66,10 @@ func StartMySQL(ctx context.Context, options MySQLOptions) (*MySQL, error) {
 		account := fmt.Sprintf("CREATE USER IF NOT EXISTS %[1]s@'%[2]s' IDENTIFIED BY '%[3]s';\n"+
 			"GRANT ALL ON *.* TO %[1]s@'%[2]s' WITH GRANT OPTION;\n", MySQLUser, loopback, MySQLPassword)
 		if err := errors.Join(os.CopyFS(data, os.DirFS(template)), os.WriteFile(initFile, []byte(account), 0o600)); err != nil {
+			return Command{}, err
+		}
+		// The template's server UUID is in this file, and a replica needs its own.
+		if err := os.RemoveAll(filepath.Join(data, "auto.cnf")); err != nil {
 			return Command{}, err
 		}
 		args := append(server.commonArgs(data),

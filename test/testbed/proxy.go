@@ -15,11 +15,11 @@ type Proxy struct {
 	// Addr is where clients connect.
 	Addr string
 
-	target  string
 	port    *Port
 	workers sync.WaitGroup
 
 	mu       sync.Mutex
+	target   string
 	changed  *sync.Cond   // signalled when cut or links changes
 	listener net.Listener // nil while severed
 	cut      bool
@@ -91,6 +91,13 @@ func (p *Proxy) Heal() error {
 	return nil
 }
 
+// Redirect sends new connections to another server. Open ones stay where they are.
+func (p *Proxy) Redirect(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+}
+
 // Close severs the proxy for good, and waits for the callbacks of its traps.
 func (p *Proxy) Close() {
 	p.mu.Lock()
@@ -123,7 +130,10 @@ func (p *Proxy) serve(l *link) {
 	if !p.passable(l) {
 		return
 	}
-	server, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(context.Background(), "tcp", p.target)
+	p.mu.Lock()
+	target := p.target
+	p.mu.Unlock()
+	server, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(context.Background(), "tcp", target)
 	if err != nil {
 		return
 	}
