@@ -2,14 +2,12 @@ package store
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -35,8 +33,11 @@ var mysqlDialect = dialect{
 	nowMillis:   "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
 	snapshot:    sql.LevelRepeatableRead,
 	insertRows:  5000,
-	isDuplicate: func(err error) bool { return errors.Is(err, &mysql.MySQLError{Number: 1062}) },
-	isDeadlock:  func(err error) bool { return errors.Is(err, &mysql.MySQLError{Number: 1213}) },
+	isDuplicate: func(err error) bool { return isMySQLError(err, erDuplicate) },
+	isTransient: func(err error) bool {
+		return isMySQLError(err, erDeadlock, erRecordChanged) || errors.Is(err, errReadOnly)
+	},
+	isMissingTable: func(err error) bool { return isMySQLError(err, erNoSuchTable) },
 }
 
 // OpenMySQL opens the database of a driver DSN or a mysql:// URL.
@@ -55,8 +56,9 @@ func OpenMySQL(ctx context.Context, dsn string, roots *x509.CertPool, mode Mode)
 }
 
 func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error {
+	demotions := new(atomic.Int64)
 	// A migration may be slow, so it gets connections without the timeouts.
-	migrating, err := s.mysqlPool(cfg, 2)
+	migrating, err := s.mysqlPool(cfg, 2, demotions)
 	if err != nil {
 		return err
 	}
@@ -74,7 +76,7 @@ func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error
 		"innodb_lock_wait_timeout": seconds(2 * issuance.InstanceLease),
 	})
 	for _, db := range []**sqlx.DB{&s.reads, &s.changes, &s.batches, &s.heartbeat} {
-		*db, err = s.mysqlPool(cfg, PoolSize)
+		*db, err = s.mysqlPool(cfg, PoolSize, demotions)
 		if err != nil {
 			return err
 		}
@@ -84,12 +86,12 @@ func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error
 
 func seconds(d time.Duration) string { return digits(int64(d / time.Second)) }
 
-func (s *Store) mysqlPool(cfg *mysql.Config, size int) (*sqlx.DB, error) {
+func (s *Store) mysqlPool(cfg *mysql.Config, size int, demotions *atomic.Int64) (*sqlx.DB, error) {
 	connector, err := mysql.NewConnector(cfg)
 	if err != nil {
 		return nil, err
 	}
-	db := sqlx.NewDb(sql.OpenDB(connector), "mysql")
+	db := sqlx.NewDb(sql.OpenDB(primaryConnector{connector, demotions}), "mysql")
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	db.SetConnMaxIdleTime(issuance.InstanceLease * 2 / 5) // well before the server would drop it
@@ -120,41 +122,4 @@ func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB, mode Mode) error 
 		}
 		return nil
 	})
-}
-
-// parseDSN reads the user's settings, and overrides those that correctness rests on.
-func parseDSN(dsn string, roots *x509.CertPool) (*mysql.Config, error) {
-	var login *url.Userinfo
-	if strings.HasPrefix(dsn, "mysql://") {
-		u, err := url.Parse(dsn)
-		if err != nil || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
-			return nil, errors.New("is not a URL; percent-encode any of /?#@% in its password")
-		}
-		login, dsn = u.User, "tcp("+u.Host+")/"+strings.TrimPrefix(u.EscapedPath(), "/")+"?"+u.RawQuery
-	}
-	cfg, err := mysql.ParseDSN(dsn)
-	if err != nil || cfg.DBName == "" || cfg.Net != "unix" && !strings.HasPrefix(cfg.Net, "tcp") {
-		return nil, errors.New("must be user:password@tcp(host:3306)/database or mysql://user:password@host:3306/database, with parameters of go-sql-driver/mysql")
-	}
-	if login != nil {
-		cfg.User = login.Username()
-		cfg.Passwd, _ = login.Password()
-	}
-	if roots != nil {
-		cfg.TLS, cfg.AllowFallbackToPlaintext = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, false
-	}
-	cfg.ParseTime, cfg.Loc = true, time.UTC
-	cfg.InterpolateParams = true // one round trip a statement, not three
-	cfg.RejectReadOnly = true    // a write that reaches a former primary drops its connection
-	cfg.ClientFoundRows = false  // or an update would count rows that it did not change
-	cfg.ColumnsWithAlias = false
-	cfg.CheckConnLiveness = true
-	cfg.Timeout = dialTimeout
-	cfg.ReadTimeout, cfg.WriteTimeout = 0, 0 // set once the migrations are done
-	cfg.Logger = &mysql.NopLogger{}          // every failure comes back as an error
-	if cfg.Params == nil {
-		cfg.Params = map[string]string{}
-	}
-	maps.Copy(cfg.Params, map[string]string{"time_zone": "'+00:00'", "sql_mode": "'STRICT_ALL_TABLES'", "autocommit": "1"})
-	return cfg, cfg.Apply(mysql.Charset("utf8mb4", "utf8mb4_general_ci"))
 }

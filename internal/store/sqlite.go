@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/jmoiron/sqlx"
@@ -27,7 +28,9 @@ var sqliteDialect = dialect{
 		e, ok := errors.AsType[*sqlite.Error](err)
 		return ok && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
 	},
-	isDeadlock: func(error) bool { return false }, // there is one writing connection
+	isTransient: func(error) bool { return false }, // there is one writing connection
+	// SQLite has no code of its own for this.
+	isMissingTable: func(err error) bool { return err != nil && strings.Contains(err.Error(), "no such table") },
 }
 
 // OpenFolder opens the SQLite database in a data folder, which it locks until Close.

@@ -21,9 +21,9 @@ import (
 	"coupond/issuance"
 )
 
-// deadlockTries is the most times that a transaction is run while it loses deadlocks.
+// transactTries is the most times that a transaction is run while its failures are transient.
 // There is no pause between them: a deadlock is over once its loser has rolled back.
-const deadlockTries = 5
+const transactTries = 5
 
 //go:embed migrations
 var migrations embed.FS
@@ -40,8 +40,11 @@ type dialect struct {
 	// snapshot is the isolation under which several reads see one moment.
 	snapshot sql.IsolationLevel
 	// insertRows is the most rows in one INSERT.
-	insertRows              int
-	isDuplicate, isDeadlock func(error) bool
+	insertRows                  int
+	isDuplicate, isMissingTable func(error) bool
+	// isTransient says that a transaction failed before its commit, and may well
+	// succeed if it is run again at once.
+	isTransient func(error) bool
 }
 
 // Mode says whether opening a store may make or upgrade it.
@@ -91,9 +94,12 @@ func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, lock func()
 	sources := provider.ListSources()
 	latest := sources[len(sources)-1].Version
 
-	// In an empty database this fails, for lack of the tables.
 	deployment, version, err := readDeployment(ctx, db)
-	if err != nil || version < latest {
+	isEmpty := s.isMissingTable(err) || errors.Is(err, sql.ErrNoRows)
+	if err != nil && !isEmpty {
+		return err
+	}
+	if isEmpty || version < latest {
 		if mode == Existing {
 			return errNoStore
 		}
@@ -135,9 +141,9 @@ func (s *Store) upgrade(ctx context.Context, db *sqlx.DB, provider *goose.Provid
 
 // transact runs work in a transaction. A failed commit is [issuance.OutcomeUnknown].
 func (s *Store) transact(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) (err error) {
-	for range deadlockTries {
+	for range transactTries {
 		err = transactOnce(ctx, db, work)
-		if !s.isDeadlock(err) {
+		if !s.isTransient(err) {
 			break
 		}
 	}

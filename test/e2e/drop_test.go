@@ -119,10 +119,12 @@ func TestRefusedClaimsMakeNoSQLCall(t *testing.T) {
 	soldOut.requireKept(1)
 	paused := n.create(client.Terms{TotalQuantity: 1, Paused: true})
 	scheduled := n.create(client.Terms{TotalQuantity: 1, StartsAt: time.Now().Add(time.Hour)})
-	statements := func() (count float64) {
-		require.NoError(t, d.db.QueryRowContext(t.Context(), "SHOW GLOBAL STATUS LIKE 'Questions'").Scan(new(string), &count))
+	status := func(name string) (count float64) {
+		require.NoError(t, d.db.QueryRowContext(t.Context(), "SHOW GLOBAL STATUS LIKE '"+name+"'").Scan(new(string), &count))
 		return count
 	}
+	// Each statement comes with a SET, which checks that the server is the primary.
+	statements := func() float64 { return status("Questions") - status("Com_set_option") }
 
 	for code, claim := range map[string]func(i int) (id int64, user string){
 		"SOLD_OUT":         func(i int) (int64, string) { return soldOut.ID, fmt.Sprint("user-", i) },

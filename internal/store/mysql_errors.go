@@ -1,0 +1,24 @@
+package store
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// The server's error numbers.
+const (
+	// erRecordChanged is MariaDB's, under innodb_snapshot_isolation: a row that the
+	// transaction locks has changed since its first read.
+	erRecordChanged = 1020
+	erDuplicate     = 1062
+	erNoSuchTable   = 1146
+	erDeadlock      = 1213
+	erWrongValue    = 1231
+)
+
+func isMySQLError(err error, numbers ...uint16) bool {
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains(numbers, e.Number)
+}
