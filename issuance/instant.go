@@ -22,21 +22,62 @@ const (
 // At returns t as an Instant.
 func At(t time.Time) Instant { return Instant(t.UnixMilli()) }
 
-var errNotATime = errors.New(`must be a time with its offset, such as "2027-03-01T00:00:00+09:00" or "2027-03-01T00:00:00Z": ` +
-	"without one it differs by time zone")
+const timeExamples = `such as "2027-03-01T00:00:00+09:00" or "2027-03-01T00:00:00Z"`
 
-// ParseInstant reads an RFC 3339 time with any offset. An error is the rule that
+var (
+	errNotATime = errors.New("must be an ISO 8601 time in a string, " + timeExamples)
+	errNoOffset = errors.New("must be a time with its offset, " + timeExamples + ": without one it differs by time zone")
+)
+
+// isoLayouts are ISO 8601's ways to write a time with its offset, RFC 3339 first.
+// Package time takes a fraction after any seconds.
+var isoLayouts = func() (layouts []string) {
+	for _, date := range []string{"2006-01-02", "20060102", "2006-002", "2006002"} {
+		for _, clock := range []string{"15:04:05", "15:04", "150405", "1504", "15"} {
+			for _, offset := range []string{"Z07:00", "Z0700", "Z07"} {
+				layouts = append(layouts, date+"T"+clock+offset)
+			}
+		}
+	}
+	return layouts
+}()
+
+// ParseInstant reads an ISO 8601 time with any offset. An error is the rule that
 // the text breaks, worded to follow a field's name.
 func ParseInstant(text string) (Instant, error) {
 	// RFC 3339 also allows lower case, and the space that Python and SQL write for T.
-	t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
+	text = strings.Replace(strings.ToUpper(text), " ", "T", 1)
+	t, err := parseISO(text)
 	if err != nil {
-		return 0, errNotATime
+		if isISO(text+"Z") || isISO(text+"T00Z") {
+			return 0, errNoOffset
+		}
+		return 0, err
 	}
 	if year := t.UTC().Year(); year < firstYear || year > lastYear {
 		return 0, fmt.Errorf("must fall in the years %d to %d", firstYear, lastYear)
 	}
 	return At(t), nil
+}
+
+func parseISO(text string) (time.Time, error) {
+	cause := errNotATime
+	for _, layout := range isoLayouts {
+		t, err := time.Parse(layout, text)
+		if err == nil {
+			return t, nil
+		}
+		// Any other error says only that the text has another layout.
+		if parse, ok := errors.AsType[*time.ParseError](err); ok && strings.HasSuffix(parse.Message, "out of range") {
+			cause = errors.New("must be a time that exists" + parse.Message)
+		}
+	}
+	return time.Time{}, cause
+}
+
+func isISO(text string) bool {
+	_, err := parseISO(text)
+	return err == nil
 }
 
 // Time returns i in UTC.

@@ -23,9 +23,6 @@ const (
 	maxBatchBytes = 1 << 20
 )
 
-// readOnlyFields are in every coupon that a client reads, and so get sent back.
-var readOnlyFields = []string{"id", "issued_quantity", "remaining_quantity", "state", "version", "server_time"}
-
 // readJSON reads the request's body into a struct.
 func readJSON[T any](c *gin.Context, limit int64, into *T) error {
 	body, err := readBody(c, limit)
@@ -121,13 +118,19 @@ func jsonKind(field reflect.Type) string {
 
 func unknownField(name string, request reflect.Type) error {
 	rule := "is not a field of this request"
-	if slices.Contains(readOnlyFields, name) {
+	if request == reflect.TypeFor[issuance.Terms]() && slices.Contains(fieldNames(reflect.TypeFor[couponAnswer]()), name) {
 		rule = "is read-only"
 	}
-	var known []string
-	for field := range request.Fields() {
-		known = append(known, field.Tag.Get("json"))
+	return issuance.Invalid(fmt.Sprintf("%.64q", name), rule+"; the fields are "+strings.Join(fieldNames(request), ", "))
+}
+
+// fieldNames returns the names that a struct's fields have in JSON, in order of the alphabet.
+func fieldNames(object reflect.Type) (names []string) {
+	for _, field := range reflect.VisibleFields(object) {
+		if !field.Anonymous {
+			names = append(names, field.Tag.Get("json"))
+		}
 	}
-	slices.Sort(known)
-	return issuance.Invalid(fmt.Sprintf("%.64q", name), rule+"; the fields are "+strings.Join(known, ", "))
+	slices.Sort(names)
+	return names
 }

@@ -29,14 +29,23 @@ func credentialFor(role auth.Role) string {
 
 // user returns whom the request is about.
 func (who caller) user(r *http.Request) (string, error) {
+	return who.checkedUser(r, issuance.CheckID)
+}
+
+// claimant returns whom a claim is for.
+func (who caller) claimant(r *http.Request) (string, error) {
+	return who.checkedUser(r, issuance.CheckNewID)
+}
+
+func (who caller) checkedUser(r *http.Request, check func(field, id string) error) (string, error) {
 	if who.Role == auth.User {
-		return who.Subject, nil
+		return who.Subject, check("the token's sub", who.Subject)
 	}
 	switch values := r.Header[userHeader]; len(values) {
 	case 0:
 		return "", issuance.Invalid(userHeader, "is required: this header names the user")
 	case 1:
-		return values[0], issuance.CheckID(userHeader, values[0])
+		return values[0], check(userHeader, values[0])
 	}
 	return "", issuance.Invalid(userHeader, "must be given once")
 }

@@ -18,7 +18,7 @@ func (s *server) claim(c *gin.Context, who caller) error {
 	if c.Request.ContentLength > maxBodyBytes {
 		return bodyTooLarge(maxBodyBytes)
 	}
-	user, err := who.user(c.Request)
+	user, err := who.claimant(c.Request)
 	if err != nil {
 		return err
 	}
@@ -66,20 +66,23 @@ func sendOutcome(w http.ResponseWriter, outcome *issuance.Outcome) {
 }
 
 type batchRequest struct {
-	UserIDs []string `json:"user_ids"`
+	UserIDs []requestID `json:"user_ids"`
 }
 
-func (r batchRequest) check() error {
+// users returns the IDs, once they are checked.
+func (r batchRequest) users() ([]string, error) {
 	if len(r.UserIDs) == 0 || len(r.UserIDs) > maxBatchUsers {
-		return issuance.Invalid("user_ids", fmt.Sprintf("must be a list of 1 to %d user IDs", maxBatchUsers))
+		return nil, issuance.Invalid("user_ids", fmt.Sprintf("must be a list of 1 to %d user IDs", maxBatchUsers))
 	}
-	for i, user := range r.UserIDs {
-		if issuance.CheckID("", user) != nil {
+	users := make([]string, len(r.UserIDs))
+	for i, id := range r.UserIDs {
+		users[i] = string(id)
+		if issuance.CheckNewID("", users[i]) != nil {
 			// Formatting the index of every good ID would cost more than checking it.
-			return issuance.CheckID(fmt.Sprintf("user_ids[%d]", i), user)
+			return nil, issuance.CheckNewID(fmt.Sprintf("user_ids[%d]", i), users[i])
 		}
 	}
-	return nil
+	return users, nil
 }
 
 func (s *server) claimMany(c *gin.Context, who caller) error {
@@ -87,7 +90,8 @@ func (s *server) claimMany(c *gin.Context, who caller) error {
 	if err := readJSON(c, maxBatchBytes, &request); err != nil {
 		return err
 	}
-	if err := request.check(); err != nil {
+	users, err := request.users()
+	if err != nil {
 		return err
 	}
 	bodyArrived := time.Now() // a slow sender does not use up the time for servers
@@ -95,7 +99,7 @@ func (s *server) claimMany(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	outcomes := s.Claims.ClaimMany(coupon.ID, request.UserIDs, bodyArrived)
+	outcomes := s.Claims.ClaimMany(coupon.ID, users, bodyArrived)
 	took := time.Since(who.arrived)
 	for i := range outcomes {
 		s.ObserveClaim(outcomes[i].Code, took)
@@ -103,7 +107,7 @@ func (s *server) claimMany(c *gin.Context, who caller) error {
 
 	b := newBuffer()
 	defer b.release()
-	b.bytes = appendResults(b.bytes, request.UserIDs, outcomes)
+	b.bytes = appendResults(b.bytes, users, outcomes)
 	send(c.Writer, http.StatusOK, jsonType, b.bytes)
 	return nil
 }

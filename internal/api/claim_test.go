@@ -137,7 +137,7 @@ func TestOneBadIDRefusesTheWholeBatch(t *testing.T) {
 	s := start(t, keyed())
 	for body, words := range map[string]string{
 		`{"user_ids": ["a", " b"]}`:              "user_ids[1] must not start",
-		`{"user_ids": ["a", "b", 7]}`:            "user_ids[2] must be a string",
+		`{"user_ids": ["a", "b", 7.5]}`:          "user_ids[2] must be a string",
 		`{"user_ids": [null]}`:                   "user_ids[0] must be a string",
 		`{"user_ids": ["a", "\u0000"]}`:          "user_ids[1] must not contain control",
 		`{"user_ids": ["a", "\ud800"]}`:          "user_ids/1",

@@ -54,7 +54,7 @@ func TestRouterDocumentAndManualHaveTheSameRoutes(t *testing.T) {
 	server := start(t, keyed()).server.Config
 	served := 0
 	for _, route := range server.Handler.(*gin.Engine).Routes() {
-		if route.Method != http.MethodHead && route.Path != "/console/*file" {
+		if route.Method != http.MethodHead && route.Path != "/console/*file" && !strings.HasSuffix(route.Path, "/") {
 			assert.Contains(t, specified, route.Method+" "+strings.ReplaceAll(route.Path, ":id", "{id}"))
 			served++
 		}
@@ -105,6 +105,7 @@ func TestEveryTermIsInTheDocumentAndTheManual(t *testing.T) {
 	schemas := document.Components.Schemas
 	assert.ElementsMatch(t, terms, slices.Collect(maps.Keys(schemas["Terms"].Value.Properties)))
 	assert.Subset(t, slices.Collect(maps.Keys(schemas["Coupon"].Value.Properties)), terms)
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(schemas["Coupon"].Value.Properties)), slices.Collect(maps.Keys(schemas["Edit"].Value.Properties)))
 	assert.Subset(t, schemas["Coupon"].Value.Required, terms)
 
 	table := manual(t, `(?s)\| Field \| Default \| Rule \|(.*?)\n\n`)[0][1]

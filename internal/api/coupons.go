@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/gin-gonic/gin"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"coupond/internal/api/auth"
 	"coupond/issuance"
@@ -44,32 +45,17 @@ func replyCoupon(c *gin.Context, status int, view issuance.CouponView) error {
 	return reply(c, status, showCoupon(view))
 }
 
-// readTerms returns a function that sets the terms which the body names. It refuses
-// a bad body at once; the rules that need the whole terms are left to [issuance.Terms.Check].
-func readTerms(c *gin.Context) (func(*issuance.Terms), error) {
-	body, err := readBody(c, maxBodyBytes)
-	if err != nil {
-		return nil, err
-	}
-	trial := issuance.Terms{Total: 1} // in range, in case the body has no total
-	if err := decode(body, &trial); err != nil {
-		return nil, err
-	}
-	if err := trial.CheckRanges(); err != nil {
-		return nil, err
-	}
-	return func(terms *issuance.Terms) {
-		_ = decode(body, terms) // the same body has just been decoded without error
-	}, nil
-}
-
 func (s *server) createCoupon(c *gin.Context, _ caller) error {
-	setTerms, err := readTerms(c)
-	if err != nil {
+	terms := issuance.Terms{Access: issuance.AccessUser}
+	if err := readJSON(c, maxBodyBytes, &terms); err != nil {
 		return err
 	}
-	terms := issuance.Terms{Access: issuance.AccessUser}
-	setTerms(&terms)
+	if err := terms.CheckRanges(); err != nil {
+		return err
+	}
+	if err := checkNewKey(terms.Key, ""); err != nil {
+		return err
+	}
 
 	ctx, cancel := changeContext(c, editTimeout)
 	defer cancel()
@@ -85,8 +71,49 @@ func (s *server) createCoupon(c *gin.Context, _ caller) error {
 	return replyCoupon(c, status, view)
 }
 
+// checkNewKey lets a coupon keep the key that it has, whatever its characters.
+func checkNewKey(key, current issuance.Text) error {
+	if key == "" || key == current {
+		return nil
+	}
+	return issuance.CheckNewID("key", string(key))
+}
+
+// editRequest has every field of a [couponAnswer], so that a client can send back the
+// coupon that it read.
+type editRequest struct {
+	issuance.Terms
+	// Version acts as If-Match, or an old copy would undo the edits made since.
+	Version issuance.Number `json:"version"`
+
+	// These are passed over.
+	ID         jsontext.Value `json:"id"`
+	Issued     jsontext.Value `json:"issued_quantity"`
+	Remaining  jsontext.Value `json:"remaining_quantity"`
+	State      jsontext.Value `json:"state"`
+	ServerTime jsontext.Value `json:"server_time"`
+}
+
+// readEdit returns the request, and a function that sets the terms which it names. It
+// refuses a bad body at once; the rules that need the whole terms are left to [issuance.Terms.Check].
+func readEdit(c *gin.Context) (editRequest, func(*issuance.Terms), error) {
+	request := editRequest{Terms: issuance.Terms{Total: 1}} // in range, in case the body has no total
+	body, err := readBody(c, maxBodyBytes)
+	if err != nil {
+		return request, nil, err
+	}
+	if err := decode(body, &request); err != nil {
+		return request, nil, err
+	}
+	return request, func(terms *issuance.Terms) {
+		edited := editRequest{Terms: *terms}
+		_ = decode(body, &edited) // the same body has just been decoded without error
+		*terms = edited.Terms
+	}, request.CheckRanges()
+}
+
 func (s *server) editCoupon(c *gin.Context, who caller) error {
-	setTerms, err := readTerms(c)
+	request, setTerms, err := readEdit(c)
 	if err != nil {
 		return err
 	}
@@ -94,7 +121,10 @@ func (s *server) editCoupon(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	versions, err := parseIfMatch(c.Request.Header["If-Match"])
+	if err := checkNewKey(request.Key, coupon.Key); err != nil {
+		return err
+	}
+	versions, err := versionsToEdit(c.Request.Header["If-Match"], int64(request.Version))
 	if err != nil {
 		return err
 	}
@@ -129,5 +159,9 @@ func (s *server) archiveCoupon(c *gin.Context, who caller) error {
 }
 
 func (s *server) listCoupons(c *gin.Context, _ caller) error {
-	return replyPage(c, showCoupon, s.Coupons.Coupons)
+	query, err := readQuery(c)
+	if err != nil {
+		return err
+	}
+	return replyPage(c, query, showCoupon, s.Coupons.Coupons)
 }

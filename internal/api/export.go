@@ -15,9 +15,9 @@ import (
 
 var csvColumns = []string{"coupon_id", "serial", "user_id", "issued_at", "expires_at", "status", "order_id", "redeemed_at"}
 
-// export streams the coupon's issuances. The 200 is not sent before the first chunk
-// is read, so that an early failure can still be answered with a refusal.
-func (s *server) export(c *gin.Context, coupon *issuance.Coupon) error {
+// export streams the coupon's issuances: one user's, or all for "". The 200 is not sent
+// before the first chunk is read, so that an early failure can still be answered with a refusal.
+func (s *server) export(c *gin.Context, coupon *issuance.Coupon, user string) error {
 	var out *csv.Writer
 	emit := func(chunk []issuance.Holding) error {
 		renewWriteDeadline(c)
@@ -32,7 +32,7 @@ func (s *server) export(c *gin.Context, coupon *issuance.Coupon) error {
 		out.Flush()
 		return out.Error()
 	}
-	err := s.Wallets.Export(c.Request.Context(), coupon, emit)
+	err := s.emitIssuances(c, coupon, user, emit)
 	if err == nil {
 		err = emit(nil) // a coupon without issuances still has its columns
 	}
@@ -43,6 +43,19 @@ func (s *server) export(c *gin.Context, coupon *issuance.Coupon) error {
 	}
 	renewWriteDeadline(c)
 	return err
+}
+
+func (s *server) emitIssuances(c *gin.Context, coupon *issuance.Coupon, user string, emit func([]issuance.Holding) error) error {
+	if user == "" {
+		return s.Wallets.Export(c.Request.Context(), coupon, emit)
+	}
+	ctx, cancel := readContext(c)
+	defer cancel()
+	held, err := s.issuancesOf(ctx, coupon, user, 0)
+	if err != nil {
+		return err
+	}
+	return emit(held)
 }
 
 func startCSV(c *gin.Context, coupon *issuance.Coupon) *csv.Writer {

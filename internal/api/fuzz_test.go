@@ -36,23 +36,30 @@ func FuzzTerms(f *testing.F) {
 
 func FuzzUsers(f *testing.F) {
 	f.Add(`["a", "b\u006fb", "\ud83d\ude00", "a,b"]`)
+	f.Add(`[46, 12345678901234567890123, "46"]`)
 	f.Add(`["\udc00", 7, [[]]]`)
 	f.Fuzz(func(t *testing.T, list string) {
 		body := []byte(`{"user_ids":` + list + `}`)
 		var request batchRequest
+		var users []string
 		err := decode(body, &request)
 		if err == nil {
-			err = request.check()
+			users, err = request.users()
 		}
 		if err != nil {
 			require.Equal(t, issuance.InvalidRequest, issuance.CodeOf(err))
 			return
 		}
-		var want map[string][]string
-		require.NoError(t, json.Unmarshal(body, &want))
-		assert.Equal(t, want["user_ids"], request.UserIDs)
-		for _, user := range request.UserIDs {
-			assert.NoError(t, issuance.CheckID("user", user))
+		var sent map[string][]json.RawMessage
+		require.NoError(t, json.Unmarshal(body, &sent))
+		require.Len(t, users, len(sent["user_ids"]))
+		for i, value := range sent["user_ids"] {
+			want := string(value) // a number's digits
+			if value[0] == '"' {
+				require.NoError(t, json.Unmarshal(value, &want))
+			}
+			assert.Equal(t, want, users[i])
+			assert.NoError(t, issuance.CheckNewID("user", users[i]))
 		}
 	})
 }

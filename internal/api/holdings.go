@@ -15,7 +15,11 @@ func (s *server) wallet(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	return replyPage(c, showWalletItem, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.WalletItem], error) {
+	query, err := readQuery(c)
+	if err != nil {
+		return err
+	}
+	return replyPage(c, query, showWalletItem, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.WalletItem], error) {
 		return s.Wallets.Wallet(ctx, user, who.Role >= auth.Backend, at)
 	})
 }
@@ -49,22 +53,35 @@ func (s *server) withOrder(apply transition) handler {
 			return err
 		}
 		var request struct {
-			OrderID string `json:"order_id"`
+			OrderID requestID `json:"order_id"`
 		}
 		if err := readJSON(c, maxBodyBytes, &request); err != nil {
 			return err
 		}
-		if err := issuance.CheckID("order_id", request.OrderID); err != nil {
+		if err := issuance.CheckID("order_id", string(request.OrderID)); err != nil {
 			return err
 		}
-		return s.applyTransition(c, who, apply, user, request.OrderID)
+		return s.applyTransition(c, who, apply, user, string(request.OrderID))
 	}
+}
+
+// redeem refuses an order ID that may not be stored, unless it is stored already and
+// this is a repeat.
+func (s *server) redeem(ctx context.Context, c *issuance.Coupon, user, order string) (issuance.Holding, error) {
+	if invalid := issuance.CheckNewID("order_id", order); invalid != nil {
+		held, err := s.Wallets.Holding(ctx, c, user)
+		if err == nil && string(held.OrderID) != order {
+			err = invalid
+		}
+		return held, err
+	}
+	return s.Wallets.Redeem(ctx, c, user, order)
 }
 
 func (s *server) revoke(c *gin.Context, who caller) error {
 	var request struct {
-		UserID string  `json:"user_id"`
-		Reason *string `json:"reason"` // both null and "" mean none
+		UserID requestID `json:"user_id"`
+		Reason *string   `json:"reason"` // both null and "" mean none
 	}
 	if err := readJSON(c, maxBodyBytes, &request); err != nil {
 		return err
@@ -73,13 +90,13 @@ func (s *server) revoke(c *gin.Context, who caller) error {
 	if request.Reason != nil {
 		reason = *request.Reason
 	}
-	if err := issuance.CheckID("user_id", request.UserID); err != nil {
+	if err := issuance.CheckID("user_id", string(request.UserID)); err != nil {
 		return err
 	}
 	if err := issuance.CheckReason(reason); err != nil {
 		return err
 	}
-	return s.applyTransition(c, who, s.Wallets.Revoke, request.UserID, reason)
+	return s.applyTransition(c, who, s.Wallets.Revoke, string(request.UserID), reason)
 }
 
 func (s *server) applyTransition(c *gin.Context, who caller, apply transition, user, argument string) error {

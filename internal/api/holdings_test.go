@@ -51,7 +51,7 @@ func TestAnIssuanceIsRedeemedReleasedAndRevoked(t *testing.T) {
 
 func TestBadOrdersAndRevocationsAreRefusedByName(t *testing.T) {
 	s := start(t, keyed())
-	for _, value := range []string{`7`, `null`, `""`, `" o"`, `"\ud800"`, `"` + strings.Repeat("x", 129) + `"`} {
+	for _, value := range []string{`7.5`, `null`, `""`, `" o"`, `"\ud800"`, `"` + strings.Repeat("x", 129) + `"`} {
 		s.call(apiKey, "POST /coupons/drop/redeem", `{"order_id":`+value+`}`, "X-User-Id: bob").invalid("order_id")
 		s.call(adminKey, "POST /coupons/drop/revoke", `{"user_id":`+value+`}`).invalid("user_id")
 	}

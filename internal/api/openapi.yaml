@@ -7,6 +7,10 @@ info:
 
     Callers are operators (admin key), backends (API key) and users (JWT); each may also do what
     the later ones may. Every refusal is an RFC 9457 problem with a `code` to branch on.
+
+    A path may end in a slash. A list refuses a query parameter that it does not have, unless its name
+    starts with `_`. This document has the types to send; bodies may also give an ID as a whole number,
+    a number in quotes, and a time in another ISO 8601 form with an offset.
 servers:
   - url: /
 security:
@@ -77,12 +81,12 @@ paths:
       tags: [operator]
       operationId: editCoupon
       summary: Edit a coupon
-      description: Values are absolute, omitted fields stay, and null clears. Issuances keep the expiry they were given.
+      description: Values are absolute, omitted fields stay, and null clears. Issuances keep the expiry they were given. The body may be a coupon as it was read.
       parameters:
         - {name: If-Match, in: header, description: "The version that the edit is meant for, a list of them, or *.", schema: {type: string}, example: '"3"'}
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/Terms"}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/Edit"}}}
       responses:
         "200": {$ref: "#/components/responses/Coupon"}
         "400": {$ref: "#/components/responses/Invalid"}
@@ -282,6 +286,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
+        - {name: user_id, in: query, description: Only this user's issuance., schema: {$ref: "#/components/schemas/ID"}}
         - {name: format, in: query, description: "csv streams them all, and ignores limit and cursor.", schema: {type: string, enum: [json, csv], default: json}}
       responses:
         "200":
@@ -459,7 +464,7 @@ components:
         application/problem+json:
           schema: {allOf: [{$ref: "#/components/schemas/Problem"}], properties: {code: {enum: [UNAUTHENTICATED]}}}
     Forbidden:
-      description: The caller's kind may not do this, or a server without keys was called from another site.
+      description: The caller's kind may not do this, or a server without keys was called from another site or through a proxy.
       content:
         application/problem+json:
           schema: {allOf: [{$ref: "#/components/schemas/Problem"}], properties: {code: {enum: [FORBIDDEN]}}}
@@ -500,7 +505,9 @@ components:
       type: string
       minLength: 1
       maxLength: 128
-      description: 1 to 128 bytes of UTF-8, with no control characters and no space at either end. Compared byte for byte.
+      description: >
+        1 to 128 bytes of UTF-8, with no control characters and no space at either end. Compared byte for byte.
+        One that is not stored yet may have no invisible character at either end.
     Time: {type: string, format: date-time}
     TimeOrNull: {type: string, format: date-time, nullable: true}
     Count: {type: integer, format: int64, minimum: 0}
@@ -520,6 +527,26 @@ components:
         valid_until: {$ref: "#/components/schemas/TimeOrNull"}
         paused: {type: boolean}
         metadata: {type: object, nullable: true, description: "The shop's own data, up to 16 KiB. An edit replaces it whole."}
+    Edit:
+      type: object
+      additionalProperties: false
+      properties:
+        key: {$ref: "#/components/schemas/Terms/properties/key"}
+        name: {$ref: "#/components/schemas/Terms/properties/name"}
+        total_quantity: {$ref: "#/components/schemas/Terms/properties/total_quantity"}
+        access: {$ref: "#/components/schemas/Terms/properties/access"}
+        starts_at: {$ref: "#/components/schemas/Terms/properties/starts_at"}
+        ends_at: {$ref: "#/components/schemas/Terms/properties/ends_at"}
+        validity_days: {$ref: "#/components/schemas/Terms/properties/validity_days"}
+        valid_until: {$ref: "#/components/schemas/Terms/properties/valid_until"}
+        paused: {$ref: "#/components/schemas/Terms/properties/paused"}
+        metadata: {$ref: "#/components/schemas/Terms/properties/metadata"}
+        version: {type: integer, format: int64, nullable: true, minimum: 1, description: Acts as If-Match.}
+        id: {type: integer, format: int64, description: Passed over.}
+        issued_quantity: {type: integer, format: int64, description: Passed over.}
+        remaining_quantity: {type: integer, format: int64, description: Passed over.}
+        state: {type: string, description: Passed over.}
+        server_time: {type: string, description: Passed over.}
     Coupon:
       type: object
       additionalProperties: false

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gin-gonic/gin"
 
@@ -18,19 +20,38 @@ const (
 	maxPageSize     = 1000
 )
 
-// readQuery refuses a malformed or repeated parameter. gin would silently drop it,
-// and a list without its filter or cursor is a wrong answer that looks right.
-func readQuery(c *gin.Context) (url.Values, error) {
+// readQuery returns a list's parameters: limit, cursor and the given ones. It refuses
+// one that is unknown, malformed or repeated, since a list without its filter or cursor
+// is a wrong answer that looks right. Names that start with _ only defeat caches.
+func readQuery(c *gin.Context, more ...string) (url.Values, error) {
 	query, err := url.ParseQuery(c.Request.URL.RawQuery)
 	if err != nil {
 		return nil, issuance.Invalid("the query", "must be URL-encoded")
 	}
+	known := append([]string{"limit", "cursor"}, more...)
 	for name, values := range query {
-		if len(values) > 1 {
+		switch {
+		case strings.HasPrefix(name, "_"):
+		case !slices.Contains(known, name):
+			return nil, issuance.Invalid(fmt.Sprintf("%.64q", name), "is not a parameter of this list; the parameters are "+strings.Join(known, ", "))
+		case len(values) > 1:
 			return nil, issuance.Invalid(fmt.Sprintf("%.64q", name), "must be given once")
 		}
 	}
 	return query, nil
+}
+
+// parseUserFilter returns "" if the query has no user_id. It refuses an empty one, which
+// is usually a variable that was not set, and would show every user's rows.
+func parseUserFilter(query url.Values) (string, error) {
+	user := query.Get("user_id")
+	switch {
+	case !query.Has("user_id"):
+		return "", nil
+	case user == "":
+		return "", issuance.Invalid("user_id", "must not be empty; leave it out to list every user")
+	}
+	return user, issuance.CheckID("user_id", user)
 }
 
 func parseCursor(query url.Values) (issuance.Cursor, error) {
@@ -60,15 +81,11 @@ func formatCursor(position int64) string {
 	return base64.RawURLEncoding.EncodeToString(strconv.AppendInt(nil, position, 10))
 }
 
-// replyPage answers with the page that the request's limit and cursor ask for.
+// replyPage answers with the page that the query's limit and cursor ask for.
 func replyPage[T, Answer any](
-	c *gin.Context, show func(T) Answer,
+	c *gin.Context, query url.Values, show func(T) Answer,
 	list func(context.Context, issuance.Cursor) (issuance.Page[T], error),
 ) error {
-	query, err := readQuery(c)
-	if err != nil {
-		return err
-	}
 	at, err := parseCursor(query)
 	if err != nil {
 		return err

@@ -15,19 +15,39 @@ func (s *server) listIssuances(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	query, err := readQuery(c)
+	query, err := readQuery(c, "format", "user_id")
+	if err != nil {
+		return err
+	}
+	user, err := parseUserFilter(query)
 	if err != nil {
 		return err
 	}
 	switch query.Get("format") {
 	case "csv":
-		return s.export(c, coupon)
+		return s.export(c, coupon, user)
 	case "", "json":
-		return replyPage(c, showAsIs, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
-			return s.Wallets.Issuances(ctx, coupon, at)
+		return replyPage(c, query, showAsIs, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
+			if user == "" {
+				return s.Wallets.Issuances(ctx, coupon, at)
+			}
+			held, err := s.issuancesOf(ctx, coupon, user, at.After)
+			return issuance.Page[issuance.Holding]{Items: held}, err
 		})
 	}
 	return issuance.Invalid("format", `must be "json" or "csv"`)
+}
+
+// issuancesOf returns a user's issuances after a serial: one or none.
+func (s *server) issuancesOf(ctx context.Context, coupon *issuance.Coupon, user string, after int64) ([]issuance.Holding, error) {
+	held, err := s.Wallets.Holding(ctx, coupon, user)
+	if issuance.CodeOf(err) == issuance.NotIssued {
+		return nil, nil
+	}
+	if err != nil || held.Serial <= after {
+		return nil, err
+	}
+	return []issuance.Holding{held}, nil
 }
 
 func (s *server) history(c *gin.Context, who caller) error {
@@ -35,17 +55,15 @@ func (s *server) history(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	query, err := readQuery(c)
+	query, err := readQuery(c, "user_id")
 	if err != nil {
 		return err
 	}
-	user := query.Get("user_id")
-	if user != "" {
-		if err := issuance.CheckID("user_id", user); err != nil {
-			return err
-		}
+	user, err := parseUserFilter(query)
+	if err != nil {
+		return err
 	}
-	return replyPage(c, showAsIs, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Event], error) {
+	return replyPage(c, query, showAsIs, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.Event], error) {
 		return s.Wallets.History(ctx, coupon, user, at)
 	})
 }

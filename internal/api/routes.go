@@ -38,7 +38,7 @@ func (s *server) routes() []route {
 		{get, "/wallet", auth.User, s.wallet},
 		{get, "/wallet/:id", auth.User, s.walletItem},
 
-		{post, "/coupons/:id/redeem", auth.Backend, s.withOrder(s.Wallets.Redeem)},
+		{post, "/coupons/:id/redeem", auth.Backend, s.withOrder(s.redeem)},
 		{post, "/coupons/:id/release", auth.Backend, s.withOrder(s.Wallets.Release)},
 		{post, "/coupons/:id/issue-batch", auth.Backend, s.claimMany},
 		{get, "/metrics", auth.Backend, s.metrics},
@@ -63,17 +63,24 @@ func (s *server) router() *gin.Engine {
 	router.NoRoute(func(c *gin.Context) { refuse(c.Writer, notFound) })
 	router.NoMethod(func(c *gin.Context) { refuse(c.Writer, methodNotAllowed) })
 	for _, r := range s.routes() {
-		router.Handle(r.method, r.path, s.ginHandler(r))
+		addRoute(router, r.path, s.ginHandler(r), r.method)
 	}
 
 	// These look at no credential. Probes often use HEAD.
 	getOrHead := []string{http.MethodGet, http.MethodHead}
-	router.Match(getOrHead, "/healthz", healthz)
-	router.Match(getOrHead, "/readyz", s.readyz)
-	router.Match(getOrHead, "/openapi.yaml", serveOpenAPI)
+	addRoute(router, "/healthz", healthz, getOrHead...)
+	addRoute(router, "/readyz", s.readyz, getOrHead...)
+	addRoute(router, "/openapi.yaml", serveOpenAPI, getOrHead...)
 	router.Match(getOrHead, consolePath, gin.WrapH(s.Console))
 	router.Match(getOrHead, consolePath+"/*file", gin.WrapH(s.Console))
 	return router
+}
+
+// addRoute serves a path with and without a final slash. A redirect would not do, since
+// many clients do not follow one with a POST.
+func addRoute(router *gin.Engine, path string, handle gin.HandlerFunc, methods ...string) {
+	router.Match(methods, path, handle)
+	router.Match(methods, path+"/", handle)
 }
 
 // ginHandler serves a route, and writes its error as a refusal.

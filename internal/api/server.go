@@ -49,8 +49,8 @@ func withBrowserRules(cfg Config, handler http.Handler) http.Handler {
 		policy := cors.New(cors.Options{
 			AllowedOrigins: cfg.CORSOrigins,
 			AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch},
-			AllowedHeaders: []string{"Authorization", "Content-Type", "If-Match", userHeader},
-			ExposedHeaders: []string{"ETag", "Retry-After"},
+			AllowedHeaders: []string{"*"}, // tracing libraries add their own
+			ExposedHeaders: []string{"ETag", "Location", "Retry-After"},
 			MaxAge:         int(preflightMaxAge.Seconds()),
 		})
 		handler, originAllowed = policy.Handler(handler), policy.OriginAllowed

@@ -88,7 +88,7 @@ func TestSlowRequestsAreCutOff(t *testing.T) {
 
 func TestUnknownRoutesAndMethodsAreProblemsToo(t *testing.T) {
 	s := start(t, keyed())
-	for _, route := range []string{"GET /", "GET /coupons/", "GET /Coupons", "POST /coupons/1/issue/", "GET /coupons/a%2Fb"} {
+	for _, route := range []string{"GET /", "GET /Coupons", "POST /coupons/1/issue//", "GET /coupons/a%2Fb"} {
 		s.call(adminKey, route, "").refused(http.StatusNotFound, "NOT_FOUND")
 	}
 	got := s.call(adminKey, "GET /coupons/1/issue", "").refused(http.StatusMethodNotAllowed, "METHOD_NOT_ALLOWED")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -30,6 +31,7 @@ var requestOptions = json.JoinOptions(
 		json.UnmarshalFromFunc(refuseNull[string]),
 		json.UnmarshalFromFunc(refuseNull[bool]),
 		json.UnmarshalFromFunc(refuseNull[issuance.Access]),
+		json.UnmarshalFromFunc(readID),
 		json.UnmarshalFunc(readWholeNumber),
 		json.UnmarshalFunc(readOptionalNumber),
 		json.UnmarshalFunc(readOptionalText),
@@ -45,8 +47,37 @@ func refuseNull[T any](decoder *jsontext.Decoder, _ *T) error {
 	return errors.ErrUnsupported
 }
 
-// readWholeNumber also takes 5000.0 and 5e3, as languages without integers write them.
+// requestID is a user or order ID in a body, where it may also be a whole number.
+type requestID string
+
+var plainDigits = regexp.MustCompile(`^-?[0-9]+$`)
+
+// readID keeps a number's digits as they are. It refuses 1e21 and 1001.0, which have
+// been through a float and may have lost some.
+func readID(decoder *jsontext.Decoder, into *requestID) error {
+	if decoder.PeekKind() == '"' {
+		return errors.ErrUnsupported // leaves it to the library
+	}
+	value, err := decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+	if !plainDigits.Match(value) {
+		return errors.New("must be a string, or a whole number in plain digits")
+	}
+	*into = requestID(value)
+	return nil
+}
+
+// quotedNumber does not match "1.000", which is a thousand in much of the world.
+var quotedNumber = regexp.MustCompile(`^"(-?[0-9]+(?:\.00?)?)"$`)
+
+// readWholeNumber also takes 5000.0 and 5e3, as languages without integers write them,
+// and "5000", as forms do.
 func readWholeNumber(value []byte, into *int64) error {
+	if match := quotedNumber.FindSubmatch(value); match != nil {
+		value = match[1]
+	}
 	n, err := strconv.ParseFloat(string(value), 64)
 	if err != nil || n != math.Trunc(n) {
 		return errors.New("must be a whole number")

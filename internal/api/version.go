@@ -8,17 +8,31 @@ import (
 	"coupond/issuance"
 )
 
+const anyVersion = 0
+
 func etag(c *issuance.Coupon) []string {
 	return []string{`"` + strconv.FormatInt(c.Version, 10) + `"`}
 }
 
-// parseIfMatch returns the versions that an edit is meant for, newest first. The
-// version 0 means any. W/"3" is accepted, because proxies that compress add the W/.
+// versionsToEdit is [parseIfMatch], narrowed to the body's version unless that is 0.
+func versionsToEdit(ifMatch []string, inBody int64) ([]int64, error) {
+	versions, err := parseIfMatch(ifMatch)
+	switch {
+	case err != nil || inBody == 0:
+		return versions, err
+	case versions[0] == anyVersion || slices.Contains(versions, inBody):
+		return []int64{inBody}, nil
+	}
+	return nil, issuance.Refuse(issuance.VersionMismatch, "If-Match and the body name different versions")
+}
+
+// parseIfMatch returns the versions that an edit is meant for, newest first.
+// W/"3" is accepted, because proxies that compress add the W/.
 func parseIfMatch(headers []string) ([]int64, error) {
 	const maxVersions = 16
 	list := strings.Join(headers, ",")
 	if len(headers) == 0 || list == "*" {
-		return []int64{0}, nil
+		return []int64{anyVersion}, nil
 	}
 	var versions []int64
 	for tag := range strings.SplitSeq(list, ",") {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"coupond/internal/api"
+	"coupond/internal/api/auth"
 	"coupond/internal/gate/redisconn"
 	"coupond/internal/store"
 	"coupond/queue/kafka"
@@ -88,7 +89,7 @@ func (c *ServeConfig) resolve() error {
 	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
 		return fmt.Errorf("--listen must be host:port: %w", err)
 	}
-	c.API.LoopbackOnly = c.Servers.embedded() && api.IsLoopback(c.Listen)
+	c.API.LoopbackOnly = c.Servers.embedded() && auth.IsLoopback(c.Listen)
 	if c.ShutdownDelay == nil && c.Servers.embedded() {
 		c.ShutdownDelay = new(time.Duration(0))
 	} else if c.ShutdownDelay == nil {

@@ -105,8 +105,8 @@ func validate(request *http.Request, response *http.Response, body []byte) error
 
 // routeOf relies on the only path parameter being {id}, in the second segment.
 func routeOf(document *openapi3.T, request *http.Request) *routers.Route {
-	segments := strings.Split(request.URL.Path, "/")
-	if len(segments) > 2 && (segments[2] != "" || len(segments) > 3) {
+	segments := strings.Split(strings.TrimSuffix(request.URL.Path, "/"), "/")
+	if len(segments) > 2 {
 		segments[2] = "{id}"
 	}
 	path := strings.Join(segments, "/")
