@@ -2,6 +2,7 @@ package issuance
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -60,10 +61,15 @@ type Queue interface {
 // Writer is where a [Queue] ends.
 type Writer interface {
 	// Write stores the entries, parks what the store must refuse, and confirms the
-	// rest to the ledger. It outlasts outages, and fails only when ctx ends. It
-	// returns a result for each entry, and is safe to repeat and to call concurrently.
+	// rest to the ledger. It outlasts outages, and fails only when ctx ends or with
+	// [ErrLocked]. It returns a result for each entry, and is safe to repeat and to
+	// call concurrently.
 	Write(ctx context.Context, entries []*Entry) ([]WriteResult, error)
 }
+
+// ErrLocked means that nothing was written, because another transaction in the store,
+// such as a report's, has kept a lock that the write needs.
+var ErrLocked = errors.New("another transaction in MySQL holds a lock on the coupon's rows")
 
 // WriteRows is how many issuances a queue gathers for one [Writer.Write] when it
 // has a backlog. It may go over by one entry.

@@ -22,9 +22,9 @@ func (i Item) Size() int { return i.Entry.Size() }
 
 // Channel carries entries to a writer through a bounded channel.
 type Channel struct {
-	items   chan Item
-	writer  issuance.Writer
-	writers int
+	items             chan Item
+	lanes             *Lanes
+	capacity, writers int
 
 	// gathering lets one goroutine fill its batch at a time, so that a pool does
 	// not cut one good batch into several small ones.
@@ -35,7 +35,8 @@ type Channel struct {
 // NewChannel returns a queue for capacity issuances, with the given number of
 // writer goroutines. A batch that is not full waits up to linger for more.
 func NewChannel(capacity, writers int, linger time.Duration, w issuance.Writer) *Channel {
-	c := &Channel{items: make(chan Item, capacity), writer: w, writers: writers}
+	// The channel has room for the extra slots too.
+	c := &Channel{items: make(chan Item, 2*capacity), lanes: NewLanes(w), capacity: capacity, writers: writers}
 	c.batches = pace.Gatherer[Item]{
 		From: c.items, Size: Item.Size, Limit: issuance.WriteRows, Linger: linger,
 		// Lingering must neither hold up an answer nor be what fills a small queue.
@@ -50,6 +51,17 @@ func (c *Channel) Put(entry *issuance.Entry, done func(stored bool)) {
 	c.items <- Item{entry, done}
 }
 
+// ExtraSlots returns how far a coupon's wins may take the queue over its capacity.
+// Wins that wait for a lock count against the locked coupons only, so that they
+// cannot fill the queue for the others. The queue holds twice its capacity at most.
+func (c *Channel) ExtraSlots(couponID int64) int {
+	setAside := c.lanes.SetAside()
+	if setAside == 0 || c.lanes.Has(couponID) {
+		return 0
+	}
+	return min(setAside, c.capacity)
+}
+
 // Run implements [issuance.Queue].
 func (c *Channel) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
@@ -61,6 +73,7 @@ func (c *Channel) Run(ctx context.Context) error {
 		})
 	}
 	wg.Wait()
+	c.lanes.Wait()
 	return nil
 }
 
@@ -69,18 +82,7 @@ func (c *Channel) writeBatch(ctx context.Context) {
 	c.gathering.Lock()
 	batch, err := c.batches.Next(ctx)
 	c.gathering.Unlock()
-	if err != nil {
-		return
-	}
-	entries := make([]*issuance.Entry, len(batch))
-	for i, item := range batch {
-		entries[i] = item.Entry
-	}
-	results, err := c.writer.Write(ctx, entries)
-	if err != nil {
-		return
-	}
-	for i, item := range batch {
-		item.Done(results[i] == issuance.Stored)
+	if err == nil {
+		_ = c.lanes.Write(ctx, batch)
 	}
 }

@@ -16,14 +16,16 @@ const WholeLedger = math.MaxInt64
 // WriteLedger writes and confirms a coupon's ledger up to a serial, and returns how
 // many rows that added. It returns [gate.ErrClosed] if a recovery has taken over.
 func (w *Writer) WriteLedger(ctx context.Context, c *issuance.Coupon, through int64) (added int, _ error) {
-	written, err := w.writeLedger(ctx, c, through, func(e *issuance.Entry) int64 { return e.Epoch })
+	written, err := w.writeLedger(ctx, c, through, ownEpoch, waitForLock)
 	return written.added, err
 }
+
+func ownEpoch(e *issuance.Entry) int64 { return e.Epoch }
 
 // RecoverLedger writes the whole ledger for the recovery that has raised c's epoch,
 // and reports whether it parked anything.
 func (w *Writer) RecoverLedger(ctx context.Context, c *issuance.Coupon) (parked bool, _ error) {
-	written, err := w.writeLedger(ctx, c, WholeLedger, func(*issuance.Entry) int64 { return c.Epoch })
+	written, err := w.writeLedger(ctx, c, WholeLedger, func(*issuance.Entry) int64 { return c.Epoch }, waitForLock)
 	return written.parked, err
 }
 
@@ -32,7 +34,7 @@ type ledgerWritten struct {
 	parked bool
 }
 
-func (w *Writer) writeLedger(ctx context.Context, c *issuance.Coupon, through int64, fenceOf func(*issuance.Entry) int64) (total ledgerWritten, _ error) {
+func (w *Writer) writeLedger(ctx context.Context, c *issuance.Coupon, through int64, fenceOf func(*issuance.Entry) int64, locked onLock) (total ledgerWritten, _ error) {
 	for page, err := range w.gate.Ledger(ctx, c) {
 		if err != nil {
 			return total, issuance.NotChanged(err)
@@ -44,7 +46,7 @@ func (w *Writer) writeLedger(ctx context.Context, c *issuance.Coupon, through in
 		for _, e := range page {
 			e.Fence = fenceOf(e)
 		}
-		written, err := w.commitFenced(ctx, page)
+		written, err := w.commitFenced(ctx, page, locked)
 		if err != nil {
 			return total, err
 		}
@@ -59,7 +61,7 @@ func (w *Writer) writeLedger(ctx context.Context, c *issuance.Coupon, through in
 // in the ledger, whose entries may hold others too. It returns [gate.ErrClosed] if
 // the store refuses any, since a recovery is then due.
 func (w *Writer) WriteHolders(ctx context.Context, c *issuance.Coupon, epoch int64, holders []issuance.Issuance) error {
-	written, err := w.commitFenced(ctx, entriesOf(holders, c, epoch, epoch))
+	written, err := w.commitFenced(ctx, entriesOf(holders, c, epoch, epoch), waitForLock)
 	if slices.Contains(written.Results, issuance.Parked) {
 		return gate.ErrClosed
 	}
@@ -74,7 +76,7 @@ func (w *Writer) RecoverHolders(ctx context.Context, c *issuance.Coupon) error {
 			return err
 		}
 		// They were won in the last epoch in which the gate was opened.
-		if _, err := w.commitFenced(ctx, entriesOf(holders, c, c.LoadedEpoch, c.Epoch)); err != nil {
+		if _, err := w.commitFenced(ctx, entriesOf(holders, c, c.LoadedEpoch, c.Epoch), waitForLock); err != nil {
 			return err
 		}
 	}
@@ -92,10 +94,10 @@ func entriesOf(holders []issuance.Issuance, c *issuance.Coupon, epoch, fence int
 
 // commitFenced writes what was read back from the gate. Unlike a queue it gives up
 // on an outage, since the gate still has it all.
-func (w *Writer) commitFenced(ctx context.Context, entries []*issuance.Entry) (store.Written, error) {
+func (w *Writer) commitFenced(ctx context.Context, entries []*issuance.Entry, locked onLock) (store.Written, error) {
 	ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
 	defer cancel()
-	written, err := w.commit(ctx, entries)
+	written, err := w.commit(ctx, entries, locked)
 	if slices.Contains(written.Results, issuance.Fenced) {
 		return written, gate.ErrClosed
 	}

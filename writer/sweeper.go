@@ -84,8 +84,8 @@ func oldestAt(backlogs []gate.Backlog) issuance.Instant {
 
 func (s *Sweeper) sweep(ctx context.Context, b gate.Backlog) {
 	w := s.writer
-	added, err := w.WriteLedger(ctx, b.Coupon, b.Serial)
-	if added > 0 {
+	written, err := w.writeLedger(ctx, b.Coupon, b.Serial, ownEpoch, giveUpOnLock)
+	if added := written.added; added > 0 {
 		w.observer.ObserveSweep(added)
 		w.log.Warn("swept issuances that were left in the ledger", "coupon", b.Coupon.ID, "issuances", added)
 	}

@@ -11,6 +11,7 @@ package writer
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -52,7 +53,7 @@ func (w *Writer) Run(ctx context.Context) error {
 
 // Write implements [issuance.Writer].
 func (w *Writer) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
-	written, err := w.commit(ctx, entries)
+	written, err := w.commit(ctx, entries, giveUpOnLock)
 	if err != nil {
 		return nil, err
 	}
@@ -74,10 +75,19 @@ func whollyStored(entries []*issuance.Entry, written store.Written) (stored []*i
 	return stored
 }
 
+// onLock says what a write does when the store answers [issuance.ErrLocked].
+type onLock bool
+
+const (
+	// giveUpOnLock is for a caller that has other coupons to see to.
+	giveUpOnLock onLock = false
+	waitForLock  onLock = true
+)
+
 // commit gives entries to the store, for as long as ctx lasts.
-func (w *Writer) commit(ctx context.Context, entries []*issuance.Entry) (store.Written, error) {
+func (w *Writer) commit(ctx context.Context, entries []*issuance.Entry, locked onLock) (store.Written, error) {
 	began := time.Now()
-	written, err := persist(ctx, w, func(ctx context.Context) (store.Written, error) { return w.store.Write(ctx, entries) })
+	written, err := persist(ctx, w, locked, func(ctx context.Context) (store.Written, error) { return w.store.Write(ctx, entries) })
 	if err != nil {
 		return written, err
 	}
@@ -89,7 +99,7 @@ func (w *Writer) commit(ctx context.Context, entries []*issuance.Entry) (store.W
 // Park keeps a message that is not an entry of this deployment. It fails only when
 // ctx ends.
 func (w *Writer) Park(ctx context.Context, source string, payload []byte, reason string) error {
-	isNew, err := persist(ctx, w, func(ctx context.Context) (bool, error) { return w.store.ParkMessage(ctx, source, payload, reason) })
+	isNew, err := persist(ctx, w, waitForLock, func(ctx context.Context) (bool, error) { return w.store.ParkMessage(ctx, source, payload, reason) })
 	if isNew {
 		w.reportParked(1)
 	}
@@ -105,7 +115,7 @@ func (w *Writer) reportParked(n int) {
 
 // persist tries a write until it succeeds or ctx ends. An outage, a deadlock and a
 // commit of unknown outcome are all met the same way.
-func persist[T any](ctx context.Context, w *Writer, write func(context.Context) (T, error)) (T, error) {
+func persist[T any](ctx context.Context, w *Writer, locked onLock, write func(context.Context) (T, error)) (T, error) {
 	try := func() (T, error) {
 		ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
 		defer cancel()
@@ -114,6 +124,6 @@ func persist[T any](ctx context.Context, w *Writer, write func(context.Context) 
 	return pace.Retry(ctx, try, func(err error) bool {
 		w.observer.ObserveWriteRetry()
 		w.throttled.Warn("the store did not take a write; trying again", "error", err)
-		return true
+		return locked == waitForLock || !errors.Is(err, issuance.ErrLocked)
 	})
 }

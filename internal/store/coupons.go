@@ -115,7 +115,7 @@ func save(ctx context.Context, tx *sqlx.Tx, c *Coupon) (err error) {
 
 // change locks a coupon, lets apply alter it, and saves it.
 func (s *Store) change(ctx context.Context, id int64, apply func(*sqlx.Tx, Coupon) error) (c Coupon, err error) {
-	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) (err error) {
+	err = s.transactOn(ctx, s.changes, id, func(tx *sqlx.Tx) (err error) {
 		c, err = queryCoupon(ctx, tx, "WHERE id = ?"+s.forUpdate, id)
 		if err != nil {
 			return err

@@ -30,13 +30,15 @@ const (
 var mysqlDialect = dialect{
 	goose: goose.DialectMySQL, migrations: "migrations/mysql",
 	forUpdate: " FOR UPDATE", orNothing: " ON DUPLICATE KEY UPDATE id = id",
-	nowMillis:   "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
-	snapshot:    sql.LevelRepeatableRead,
-	insertRows:  5000,
-	isDuplicate: func(err error) bool { return isMySQLError(err, erDuplicate) },
+	byPrimaryKey: " FORCE INDEX (PRIMARY)",
+	nowMillis:    "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
+	snapshot:     sql.LevelRepeatableRead,
+	insertRows:   5000,
+	isDuplicate:  func(err error) bool { return isMySQLError(err, erDuplicate) },
 	isTransient: func(err error) bool {
 		return isMySQLError(err, erDeadlock, erRecordChanged) || errors.Is(err, errReadOnly)
 	},
+	isLockTimeout:  func(err error) bool { return isMySQLError(err, erLockTimeout) },
 	isMissingTable: func(err error) bool { return isMySQLError(err, erNoSuchTable) },
 }
 
@@ -69,13 +71,13 @@ func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error
 
 	cfg.ReadTimeout, cfg.WriteTimeout = ioTimeout, ioTimeout
 	// The server drops a client that is silent for a lease, which frees a frozen
-	// instance's row locks. Those who wait for the locks must outlast that.
+	// instance's row locks.
 	lease := seconds(issuance.InstanceLease)
-	maps.Copy(cfg.Params, map[string]string{
-		"wait_timeout": lease, "net_read_timeout": lease, "net_write_timeout": lease,
-		"innodb_lock_wait_timeout": seconds(2 * issuance.InstanceLease),
-	})
-	for _, db := range []**sqlx.DB{&s.reads, &s.changes, &s.batches, &s.heartbeat} {
+	maps.Copy(cfg.Params, map[string]string{"wait_timeout": lease, "net_read_timeout": lease, "net_write_timeout": lease})
+	for db, wait := range map[**sqlx.DB]time.Duration{
+		&s.reads: lockPatience, &s.heartbeat: lockPatience, &s.changes: lockWait, &s.batches: lockWait,
+	} {
+		cfg.Params["innodb_lock_wait_timeout"] = seconds(wait)
 		*db, err = s.mysqlPool(cfg, PoolSize, demotions)
 		if err != nil {
 			return err

@@ -14,6 +14,7 @@ const (
 	erRecordChanged = 1020
 	erDuplicate     = 1062
 	erNoSuchTable   = 1146
+	erLockTimeout   = 1205
 	erDeadlock      = 1213
 	erWrongValue    = 1231
 )

@@ -55,7 +55,7 @@ func (s *Store) loadExisting(ctx context.Context, entries []*issuance.Entry, lev
 	for _, e := range entries {
 		users[e.CouponID] = append(users[e.CouponID], e.Users...)
 	}
-	coupons, err := readCounters(ctx, s.batches, slices.Collect(maps.Keys(users)), "")
+	coupons, err := s.readCounters(ctx, s.batches, slices.Collect(maps.Keys(users)), "")
 	if err != nil {
 		return nil, err
 	}

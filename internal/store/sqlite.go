@@ -28,7 +28,9 @@ var sqliteDialect = dialect{
 		e, ok := errors.AsType[*sqlite.Error](err)
 		return ok && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
 	},
-	isTransient: func(error) bool { return false }, // there is one writing connection
+	// There is one writing connection.
+	isTransient:   func(error) bool { return false },
+	isLockTimeout: func(error) bool { return false },
 	// SQLite has no code of its own for this.
 	isMissingTable: func(err error) bool { return err != nil && strings.Contains(err.Error(), "no such table") },
 }

@@ -35,13 +35,16 @@ type dialect struct {
 	// forUpdate makes a SELECT lock its rows, and orNothing makes an INSERT skip
 	// rows that exist. Both go at the end of the statement.
 	forUpdate, orNothing string
+	// byPrimaryKey follows a table's name. It keeps a statement that locks rows by ID
+	// from scanning a small table, which would lock the other rows too.
+	byPrimaryKey string
 	// nowMillis is the database's clock.
 	nowMillis string
 	// snapshot is the isolation under which several reads see one moment.
 	snapshot sql.IsolationLevel
 	// insertRows is the most rows in one INSERT.
-	insertRows                  int
-	isDuplicate, isMissingTable func(error) bool
+	insertRows                                 int
+	isDuplicate, isMissingTable, isLockTimeout func(error) bool
 	// isTransient says that a transaction failed before its commit, and may well
 	// succeed if it is run again at once.
 	isTransient func(error) bool
@@ -71,6 +74,7 @@ type Store struct {
 	closers                            []io.Closer
 	// repeating says that the last batch had rows that were stored already.
 	repeating atomic.Bool
+	locked    lockedCoupons
 }
 
 // NewID returns 16 random hex digits: the ID of a deployment, coupon or instance.
@@ -139,13 +143,16 @@ func (s *Store) upgrade(ctx context.Context, db *sqlx.DB, provider *goose.Provid
 	return err
 }
 
-// transact runs work in a transaction. A failed commit is [issuance.OutcomeUnknown].
-func (s *Store) transact(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) (err error) {
+// tryTransaction is [Store.transact] that gives up on a lock with [issuance.ErrLocked].
+func (s *Store) tryTransaction(ctx context.Context, db *sqlx.DB, work func(*sqlx.Tx) error) (err error) {
 	for range transactTries {
 		err = transactOnce(ctx, db, work)
 		if !s.isTransient(err) {
 			break
 		}
+	}
+	if s.isLockTimeout(err) {
+		return issuance.ErrLocked
 	}
 	return err
 }

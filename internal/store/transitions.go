@@ -14,7 +14,7 @@ type transition func(tx *sqlx.Tx, h issuance.Holding) (next issuance.Holding, ch
 // applyTransition saves a transition together with its event, unless it changed nothing.
 func (s *Store) applyTransition(ctx context.Context, event issuance.Event, apply transition) (issuance.Holding, error) {
 	var result issuance.Holding
-	err := s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
+	err := s.transactOn(ctx, s.changes, event.CouponID, func(tx *sqlx.Tx) error {
 		h, err := holdingOf(ctx, tx, event.CouponID, string(event.UserID), s.forUpdate)
 		if err != nil {
 			return err

@@ -30,7 +30,8 @@ type Written struct {
 
 // Write stores entries in one transaction: their rows, and one update of the
 // counters. A repeated issuance changes nothing. One that clashes with a different
-// issuance, or would oversell, is parked, and the rest go on.
+// issuance, or would oversell, is parked, and the rest go on. A batch that has to wait
+// long for a lock fails with [issuance.ErrLocked].
 //
 // Nearly every batch is wholly new, so it is first sent without reading the store,
 // and the unique keys catch the rare one that is not. Repeats come in streaks, and
@@ -47,7 +48,7 @@ func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written
 			return Written{}, err
 		}
 		if len(p.inserts)+len(p.letters) > 0 {
-			err = s.transact(ctx, s.batches, func(tx *sqlx.Tx) error { return s.apply(ctx, tx, p) })
+			err = s.commit(ctx, p)
 		}
 		if err == nil {
 			s.repeating.Store(p.hasRepeats)
@@ -61,6 +62,16 @@ func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written
 	return Written{}, err
 }
 
+// commit applies a plan in a transaction. If that meets a lock and has several coupons,
+// there is no telling which of them is locked.
+func (s *Store) commit(ctx context.Context, p *plan) error {
+	apply := func(tx *sqlx.Tx) error { return s.apply(ctx, tx, p) }
+	if ids := slices.Collect(maps.Keys(p.coupons)); len(ids) == 1 {
+		return s.tryOn(ctx, s.batches, ids[0], apply)
+	}
+	return s.tryTransaction(ctx, s.batches, apply)
+}
+
 // apply carries out a plan. It locks the coupons last, so that writers of one busy
 // coupon insert side by side and take turns only to commit.
 func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
@@ -71,7 +82,7 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
 	if err != nil {
 		return err
 	}
-	locked, err := readCounters(ctx, tx, slices.Collect(maps.Keys(p.coupons)), s.forUpdate)
+	locked, err := s.readCounters(ctx, tx, slices.Collect(maps.Keys(p.coupons)), s.forUpdate)
 	if err != nil {
 		return err
 	}
@@ -80,7 +91,7 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
 			return errConflict
 		}
 	}
-	if err := addToCounters(ctx, tx, p.coupons); err != nil {
+	if err := s.addToCounters(ctx, tx, p.coupons); err != nil {
 		return err
 	}
 	for id, planned := range p.coupons {
@@ -137,7 +148,7 @@ func (s *Store) insert(ctx context.Context, tx *sqlx.Tx, runs []insertRun) error
 
 // addToCounters updates all the coupons in one statement, with a case for each
 // number of new rows.
-func addToCounters(ctx context.Context, tx *sqlx.Tx, coupons map[int64]*couponPlan) error {
+func (s *Store) addToCounters(ctx context.Context, tx *sqlx.Tx, coupons map[int64]*couponPlan) error {
 	byRows := map[int64][]int64{}
 	for id, planned := range coupons {
 		if planned.rows > 0 {
@@ -153,7 +164,7 @@ func addToCounters(ctx context.Context, tx *sqlx.Tx, coupons map[int64]*couponPl
 		cases.WriteString(" WHEN id IN " + idList(ids) + " THEN " + digits(rows))
 		all = append(all, ids...)
 	}
-	_, err := tx.ExecContext(ctx, "UPDATE coupons SET issued_quantity = issued_quantity + CASE"+cases.String()+" END WHERE id IN "+idList(all))
+	_, err := tx.ExecContext(ctx, "UPDATE coupons"+s.byPrimaryKey+" SET issued_quantity = issued_quantity + CASE"+cases.String()+" END WHERE id IN "+idList(all))
 	return err
 }
 
@@ -168,14 +179,14 @@ type counters struct {
 	LoadedEpoch int64 `db:"load_epoch"`
 }
 
-func readCounters(ctx context.Context, db sqlx.QueryerContext, ids []int64, lock string) (map[int64]counters, error) {
+func (s *Store) readCounters(ctx context.Context, db sqlx.QueryerContext, ids []int64, lock string) (map[int64]counters, error) {
 	byID := make(map[int64]counters, len(ids))
 	if len(ids) == 0 {
 		return byID, nil
 	}
 	var rows []counters
 	err := sqlx.SelectContext(ctx, db, &rows, `SELECT id, uid, total_quantity - issued_quantity AS room, epoch,
-		load_epoch FROM coupons WHERE id IN `+idList(ids)+" ORDER BY id"+lock)
+		load_epoch FROM coupons`+s.byPrimaryKey+" WHERE id IN "+idList(ids)+" ORDER BY id"+lock)
 	for _, row := range rows {
 		byID[row.ID] = row
 	}

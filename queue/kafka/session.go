@@ -12,35 +12,16 @@ import (
 
 	"coupond/internal/pace"
 	"coupond/issuance"
+	"coupond/queue"
 )
 
-// readAhead is how many decoded messages may wait for a writer.
-const readAhead = 256
-
-// delivery is a message that has been read. Its entry is nil if it was parked.
-type delivery struct {
-	entry     *issuance.Entry
-	partition int32
-	offset    int64
-}
-
-func (d delivery) size() int {
-	if d.entry == nil {
-		return 0
-	}
-	return d.entry.Size()
-}
-
-// batch is the messages of one write, from any of the session's partitions.
-type batch struct {
-	entries []*issuance.Entry
-	// next is the offset that follows the batch in each of its partitions.
-	next map[int32]int64
-	// Marking an offset tells Kafka that everything before it is written. So batches
-	// are marked in order: each waits for previousMarked to close, then closes marked.
-	previousMarked <-chan struct{}
-	marked         chan struct{}
-}
+const (
+	// readAhead is how many decoded messages may wait for a writer.
+	readAhead = 256
+	// maxSetAside is how many issuances of locked coupons are kept in memory. At that
+	// many, reading stops for every coupon.
+	maxSetAside = 500_000
+)
 
 // session writes the partitions that a member holds from one rebalance to the next.
 // Whatever it has not marked by its end is read again.
@@ -49,31 +30,30 @@ type session struct {
 	// ctx ends with the session, or when a write fails.
 	ctx        context.Context
 	running    *errgroup.Group
-	deliveries chan delivery
+	deliveries chan queue.Item
+	lanes      *queue.Lanes
 
-	// gathering lets one writer fill its batch at a time, which keeps batches large
-	// and in the order of their offsets. It guards the fields below.
-	gathering  sync.Mutex
-	batches    pace.Gatherer[delivery]
-	lastMarked chan struct{}
+	// gathering lets one writer fill its batch at a time, which keeps batches large.
+	gathering sync.Mutex
+	batches   pace.Gatherer[queue.Item]
 }
 
 // Setup implements [sarama.ConsumerGroupHandler].
 func (s *session) Setup(member sarama.ConsumerGroupSession) error {
 	s.log.Info("joined the Kafka group", "group", s.cfg.Group, "partitions", member.Claims()[s.cfg.Topic])
-	s.deliveries = make(chan delivery, readAhead)
-	s.batches = pace.Gatherer[delivery]{From: s.deliveries, Size: delivery.size, Limit: issuance.WriteRows, Linger: linger}
-	s.lastMarked = make(chan struct{})
-	close(s.lastMarked)
+	s.deliveries = make(chan queue.Item, readAhead)
+	s.batches = pace.Gatherer[queue.Item]{From: s.deliveries, Size: queue.Item.Size, Limit: issuance.WriteRows, Linger: linger}
+	s.lanes = queue.NewLanes(s.writer)
 	s.running, s.ctx = errgroup.WithContext(member.Context())
 	for range s.writers {
-		s.running.Go(func() error { return s.write(member) })
+		s.running.Go(s.write)
 	}
 	return nil
 }
 
 // Cleanup implements [sarama.ConsumerGroupHandler]. The last commit follows it.
 func (s *session) Cleanup(sarama.ConsumerGroupSession) error {
+	defer s.lanes.Wait()
 	if err := s.running.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -87,14 +67,14 @@ func (s *session) ConsumeClaim(member sarama.ConsumerGroupSession, claim sarama.
 		// reading starts over. Marks never lower an offset, so this has to.
 		member.ResetOffset(claim.Topic(), claim.Partition(), 0, "")
 	}
+	pending := &unwritten{mark: func(offset int64) { member.MarkOffset(claim.Topic(), claim.Partition(), offset, "") }}
 	for {
 		select {
 		case m, open := <-claim.Messages():
 			if !open {
 				return nil
 			}
-			// Going on after a message that was not delivered would mark past it.
-			err := s.deliver(m)
+			err := s.deliver(m, pending.add(m.Offset))
 			if s.ctx.Err() != nil {
 				return nil
 			}
@@ -107,7 +87,7 @@ func (s *session) ConsumeClaim(member sarama.ConsumerGroupSession, claim sarama.
 	}
 }
 
-func (s *session) deliver(m *sarama.ConsumerMessage) error {
+func (s *session) deliver(m *sarama.ConsumerMessage, written func()) error {
 	entry, refusal := Decode(s.cfg.Deployment, m.Value)
 	if refusal != nil {
 		source := fmt.Sprintf("%s/%d/%d", m.Topic, m.Partition, m.Offset)
@@ -115,9 +95,12 @@ func (s *session) deliver(m *sarama.ConsumerMessage) error {
 		if err := s.park(s.ctx, source, append([]byte{}, m.Value...), refusal.Error()); err != nil {
 			return fmt.Errorf("park %s: %w", source, err)
 		}
+		written()
+		return nil
 	}
+	// Stored or parked, an entry need not be read again.
 	select {
-	case s.deliveries <- delivery{entry, m.Partition, m.Offset}:
+	case s.deliveries <- queue.Item{Entry: entry, Done: func(bool) { written() }}:
 		return nil
 	case <-s.ctx.Done():
 		return s.ctx.Err()
@@ -125,57 +108,18 @@ func (s *session) deliver(m *sarama.ConsumerMessage) error {
 }
 
 // write runs one writer. It always returns an error, which stops the others.
-func (s *session) write(member sarama.ConsumerGroupSession) error {
-	for {
-		b, err := s.gather()
+func (s *session) write() error {
+	hasRoom := func() (bool, error) { return s.lanes.SetAside() < maxSetAside, nil }
+	for pace.Until(s.ctx, hasRoom) == nil {
+		s.gathering.Lock()
+		batch, err := s.batches.Next(s.ctx)
+		s.gathering.Unlock()
+		if err == nil {
+			err = s.lanes.Write(s.ctx, batch)
+		}
 		if err != nil {
-			return err
-		}
-		if len(b.entries) > 0 {
-			// Stored or parked, an entry need not be read again, so the results do not matter.
-			if _, err := s.writer.Write(s.ctx, b.entries); err != nil {
-				return cmp.Or(s.ctx.Err(), err)
-			}
-		}
-		// Even when the session is ending, a batch is marked if those before it are.
-		select {
-		case <-b.previousMarked:
-		case <-s.ctx.Done():
-			if !isClosed(b.previousMarked) {
-				return s.ctx.Err()
-			}
-		}
-		for partition, offset := range b.next {
-			member.MarkOffset(s.cfg.Topic, partition, offset, "")
-		}
-		close(b.marked)
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-// gather waits for one message and adds those that follow it.
-func (s *session) gather() (*batch, error) {
-	s.gathering.Lock()
-	defer s.gathering.Unlock()
-	deliveries, err := s.batches.Next(s.ctx)
-	if err != nil {
-		return nil, s.ctx.Err()
-	}
-	b := &batch{next: map[int32]int64{}, previousMarked: s.lastMarked, marked: make(chan struct{})}
-	s.lastMarked = b.marked
-	for _, d := range deliveries {
-		b.next[d.partition] = d.offset + 1
-		if d.entry != nil {
-			b.entries = append(b.entries, d.entry)
+			return cmp.Or(s.ctx.Err(), err)
 		}
 	}
-	return b, nil
+	return s.ctx.Err()
 }

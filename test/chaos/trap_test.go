@@ -25,7 +25,7 @@ const (
 // Statements by which traps know what an instance is doing. If one changes, its
 // trap does not fire, and the schedule fails.
 const (
-	sqlCountRows   = "UPDATE coupons SET issued_quantity"
+	sqlCountRows   = "SET issued_quantity = issued_quantity"
 	sqlSaveCoupon  = "UPDATE coupons SET coupon_key"
 	sqlRecordEdit  = "INSERT INTO history"
 	sqlReadPeers   = "SELECT id, seen, settled"
