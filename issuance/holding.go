@@ -80,6 +80,9 @@ const (
 	ActionRedeem  Action = "redeem"
 	ActionRelease Action = "release"
 	ActionRevoke  Action = "revoke"
+	// ActionBar is the release of an order that had not redeemed the issuance. It gives
+	// nothing back, and only bars the order from redeeming later.
+	ActionBar Action = "bar"
 )
 
 // Event is one line of a coupon's history.

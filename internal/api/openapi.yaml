@@ -649,7 +649,7 @@ components:
         id: {type: integer, format: int64}
         coupon_id: {type: integer, format: int64}
         at: {$ref: "#/components/schemas/Time"}
-        action: {type: string, enum: [create, edit, archive, redeem, release, revoke]}
+        action: {type: string, enum: [create, edit, archive, redeem, release, bar, revoke], description: "`bar` is the release of an order that had not redeemed the issuance."}
         user_id: {$ref: "#/components/schemas/ID"}
         order_id: {$ref: "#/components/schemas/ID"}
         reason: {type: string}

@@ -77,6 +77,7 @@ func (n *instance) start() *workers {
 	workers.start(n.deps.Callers.Run)
 	workers.start(n.topics.Run)
 	workers.start(n.tallies.Run)
+	workers.start(func(ctx context.Context) error { return n.Store.KeepHistoryNumbered(ctx, n.log) })
 	workers.start(n.monitor.Run)
 	return workers
 }

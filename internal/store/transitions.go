@@ -27,6 +27,9 @@ func (s *Store) applyTransition(ctx context.Context, event issuance.Event, apply
 		if _, err := tx.NamedExecContext(ctx, updateHolding, next); err != nil {
 			return err
 		}
+		if event.Action == issuance.ActionRelease && next == h {
+			return record(ctx, tx, issuance.Event{CouponID: h.CouponID, Action: issuance.ActionBar, UserID: event.UserID, OrderID: event.OrderID})
+		}
 		return record(ctx, tx, event)
 	})
 	return result, err

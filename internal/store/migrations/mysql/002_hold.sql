@@ -45,6 +45,17 @@ PREPARE step FROM @step;
 EXECUTE step;
 UPDATE history SET position = id WHERE position = 0;
 
+SET @step = IF(EXISTS (SELECT 1 FROM information_schema.statistics
+  WHERE table_schema = DATABASE() AND table_name = 'history' AND index_name = 'history_in_order'), 'DO 0',
+  'ALTER TABLE history
+     DROP KEY history_by_coupon,
+     DROP KEY history_by_user,
+     ADD KEY history_in_order (position),
+     ADD KEY history_of_coupon (coupon_id, position),
+     ADD KEY history_of_user (coupon_id, user_id, position)');
+PREPARE step FROM @step;
+EXECUTE step;
+
 CREATE TABLE IF NOT EXISTS counters (
   name  VARCHAR(16) NOT NULL PRIMARY KEY,
   value BIGINT NOT NULL

@@ -19,6 +19,11 @@ ALTER TABLE deployment ADD held_at DATETIME;
 
 ALTER TABLE history ADD position INTEGER NOT NULL DEFAULT 0;
 UPDATE history SET position = id;
+DROP INDEX history_by_coupon;
+DROP INDEX history_by_user;
+CREATE INDEX history_in_order ON history (position);
+CREATE INDEX history_of_coupon ON history (coupon_id, position);
+CREATE INDEX history_of_user ON history (coupon_id, user_id, position);
 
 CREATE TABLE counters (
   name  TEXT PRIMARY KEY,
