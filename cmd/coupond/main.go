@@ -35,6 +35,8 @@ type cli struct {
 	Audit       auditCmd       `cmd:"" help:"Compare gate, ledger and store. Exits 1 on a broken promise."`
 	DeadLetters deadLettersCmd `cmd:"" help:"List, retry or discard what is parked."`
 	ForgetTopic forgetTopicCmd `cmd:"" help:"Stop recoveries waiting for Kafka topics that no instance uses."`
+	Purge       purgeCmd       `cmd:"" help:"Delete the rows of finished coupons."`
+	CopyStore   copyStoreCmd   `cmd:"" help:"Move embedded mode's store from --data to an empty --mysql."`
 	Rehearse    rehearseCmd    `cmd:"" help:"Run a throwaway drop on a deployment. Exits 1 on a mismatch."`
 	Version     versionCmd     `cmd:"" help:"Print the version."`
 }

@@ -50,7 +50,7 @@ func (a *Auditor) checkStore(ctx context.Context, r *Report) error {
 	if n.Rows > n.Total {
 		r.addProblem("oversold: %d rows for a total of %d", n.Rows, n.Total)
 	}
-	if n.Rows != n.Counter {
+	if n.Rows > n.Counter || n.Rows < n.Counter && !n.Purged {
 		r.addProblem("issued_quantity is %d, but there are %d rows", n.Counter, n.Rows)
 	}
 	r.Parked, err = a.Store.CountDeadLetters(ctx, r.CouponID)

@@ -51,16 +51,16 @@ func (s *Service) awaitGate(ctx context.Context, c *issuance.Coupon) {
 // Edit changes a coupon's terms, if it is at ifVersion or that is 0.
 func (s *Service) Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64, change func(*issuance.Terms)) (issuance.CouponView, error) {
 	edited, err := s.update(ctx, c.ID, func(from store.Coupon) (store.Coupon, error) {
-		switch {
-		case ifVersion != 0 && ifVersion != from.Version:
+		if ifVersion != 0 && ifVersion != from.Version {
 			return from, issuance.Refuse(issuance.VersionMismatch, "the coupon has been edited since that version; read it again")
-		case from.Archived:
-			return from, issuance.Refuse(issuance.Ended, "an archived coupon cannot be edited")
 		}
 		terms := from.Terms
 		change(&terms)
 		if err := terms.Check(); err != nil {
 			return from, err
+		}
+		if from.Archived {
+			return s.editArchived(ctx, from, terms)
 		}
 		if terms.Total < from.Total {
 			return s.lowerTotal(ctx, from, terms)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/jmoiron/sqlx"
@@ -29,14 +30,16 @@ type Coupon struct {
 	// Revision is the deployment's revision at the coupon's last change. Instances
 	// follow the store by revision.
 	Revision int64 `db:"revision"`
+	// Purged says that the coupon's rows are deleted, or being deleted. Issued still counts them.
+	Purged bool `db:"purged"`
 }
 
 var (
 	couponColumns = columnsOf[Coupon]()
 	selectCoupons = couponColumns.selectFrom("coupons")
 	insertCoupon  = couponColumns.without("id").insertInto("coupons")
-	// Only [Store.Write] moves the counter.
-	updateCoupon = couponColumns.without("id", "uid", "issued_quantity").update("coupons", "id = :id")
+	// Only [Store.Write] moves the counter, and only [Store.Purge] sets its mark.
+	updateCoupon = couponColumns.without("id", "uid", "issued_quantity", "purged").update("coupons", "id = :id")
 )
 
 func queryCoupons(ctx context.Context, db sqlx.QueryerContext, tail string, args ...any) ([]Coupon, error) {
@@ -75,8 +78,8 @@ func (s *Store) Coupons(ctx context.Context, cursor issuance.Cursor) (issuance.P
 	return page(coupons, cursor, func(c Coupon) int64 { return c.ID }), err
 }
 
-// Create adds a coupon. If its key belongs to a coupon with the same terms, it
-// returns that one and false.
+// Create adds a coupon. If its key belongs to a coupon with the same terms that is
+// not archived, it returns that one and false.
 func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, created bool, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
 		c = Coupon{Coupon: &issuance.Coupon{UID: NewID(), Terms: terms, Version: 1}}
@@ -97,10 +100,21 @@ func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, cre
 		return c, true, err
 	}
 	c, err = s.Find(ctx, string(terms.Key))
-	if err == nil && !c.Same(terms) {
-		err = ErrKeyTaken
+	if errors.Is(err, ErrNoCoupon) {
+		return s.Create(ctx, terms) // the key has just been freed
+	}
+	if err == nil && (c.Archived || !c.Same(terms)) {
+		err = keyTakenBy(c)
 	}
 	return c, false, err
+}
+
+func keyTakenBy(c Coupon) error {
+	if !c.Archived {
+		return ErrKeyTaken
+	}
+	return issuance.Refuse(issuance.KeyTaken,
+		fmt.Sprintf(`archived coupon %[1]d has this key; to free it, PATCH /coupons/%[1]d with {"key": null}`, c.ID))
 }
 
 // save writes a locked coupon under a new revision.
@@ -150,8 +164,15 @@ func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.
 		}
 		return nil
 	})
-	if s.isDuplicate(err) {
-		err = ErrKeyTaken
+	if !s.isDuplicate(err) {
+		return c, err
 	}
-	return c, err
+	owner, err := s.Find(ctx, string(terms.Key))
+	switch {
+	case errors.Is(err, ErrNoCoupon):
+		return c, ErrMoved // the key has just been freed
+	case err != nil:
+		return c, err
+	}
+	return c, keyTakenBy(owner)
 }

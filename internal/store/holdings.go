@@ -85,7 +85,11 @@ func holdingOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, user
 }
 
 // Recount is a coupon's total and counter beside the number of its rows.
-type Recount struct{ Total, Counter, Rows int64 }
+type Recount struct {
+	Total, Counter, Rows int64
+	// Purged says that rows have been deleted on purpose, so Rows may be below Counter.
+	Purged bool
+}
 
 // Recount counts a coupon's rows in the same snapshot as it reads the counter, a
 // chunk at a time so that no one statement runs for long.
@@ -95,7 +99,7 @@ func (s *Store) Recount(ctx context.Context, couponID int64) (n Recount, err err
 		return n, err
 	}
 	defer func() { _ = tx.Rollback() }()
-	if err := tx.GetContext(ctx, &n, "SELECT total_quantity AS total, issued_quantity AS counter FROM coupons WHERE id = ?", couponID); err != nil {
+	if err := tx.GetContext(ctx, &n, "SELECT total_quantity AS total, issued_quantity AS counter, purged FROM coupons WHERE id = ?", couponID); err != nil {
 		return n, err
 	}
 	after := int64(math.MinInt64)

@@ -31,6 +31,7 @@ var mysqlDialect = dialect{
 	goose: goose.DialectMySQL, migrations: "migrations/mysql",
 	forUpdate: " FOR UPDATE", orNothing: " ON DUPLICATE KEY UPDATE id = id",
 	byPrimaryKey: " FORCE INDEX (PRIMARY)",
+	deleteChunk:  "DELETE FROM %s WHERE coupon_id = %[3]d ORDER BY coupon_id, %[2]s LIMIT %[4]d",
 	nowMillis:    "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
 	snapshot:     sql.LevelRepeatableRead,
 	insertRows:   5000,
@@ -104,24 +105,41 @@ func (s *Store) mysqlPool(cfg *mysql.Config, size int, demotions *atomic.Int64) 
 // migrateAlone migrates while no other instance does. MySQL holds the lock until the
 // caller closes db.
 func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB, mode Mode) error {
-	connecting, cancel := context.WithTimeout(ctx, 2*dialTimeout)
-	defer cancel()
-	conn, err := db.Connx(connecting)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("did not answer within %s", 2*dialTimeout)
-	}
+	conn, err := firstConn(ctx, db)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
+	if err := refuseUnfinishedCopy(ctx, conn); err != nil {
+		return err
+	}
 	return s.migrate(ctx, db, mode, func() error {
-		var locked bool
-		if err := conn.GetContext(ctx, &locked, "SELECT GET_LOCK(LEFT(CONCAT('coupond:', DATABASE()), 64), ?)", migrationWait); err != nil {
+		if err := lockSchema(ctx, conn); err != nil {
 			return err
 		}
-		if !locked {
-			return errors.New("another instance has been migrating for too long")
-		}
-		return nil
+		return refuseUnfinishedCopy(ctx, conn) // one may have had the lock meanwhile
 	})
+}
+
+// firstConn connects to a server that may not be there.
+func firstConn(ctx context.Context, db *sqlx.DB) (*sqlx.Conn, error) {
+	connecting, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	defer cancel()
+	conn, err := db.Connx(connecting)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("did not answer within %s", 2*dialTimeout)
+	}
+	return conn, err
+}
+
+// lockSchema keeps others from migrating the database for as long as conn lives.
+func lockSchema(ctx context.Context, conn *sqlx.Conn) error {
+	var locked bool
+	if err := conn.GetContext(ctx, &locked, "SELECT GET_LOCK(LEFT(CONCAT('coupond:', DATABASE()), 64), ?)", migrationWait); err != nil {
+		return err
+	}
+	if !locked {
+		return errors.New("another instance has been migrating for too long")
+	}
+	return nil
 }

@@ -39,7 +39,7 @@ type couponPlan struct {
 
 // fits reports whether the coupon, now locked, still allows what was planned.
 func (p *couponPlan) fits(c counters) bool {
-	return !p.mixedUIDs && c.UID == p.uid && p.rows <= c.Room && c.Epoch <= p.lowestFence
+	return !p.mixedUIDs && !c.Purged && c.UID == p.uid && p.rows <= c.Room && c.Epoch <= p.lowestFence
 }
 
 // invalidatesGate reports whether the batch proves the coupon's present gate wrong.
@@ -82,7 +82,7 @@ func (p *plan) place(found *existing, e *issuance.Entry, i int) issuance.WriteRe
 	switch {
 	case coupon.UID != e.CouponUID:
 		reason = "the store has no coupon with this ID and UID"
-	case holderOfSerial == one.UserID:
+	case holderOfSerial == one.UserID, coupon.Purged: // a purged coupon has had all its rows
 		p.hasRepeats = true
 		return issuance.Stored
 	case e.Fence != 0 && coupon.Epoch > e.Fence:

@@ -21,9 +21,10 @@ const sqliteReaders = 4
 
 var sqliteDialect = dialect{
 	goose: goose.DialectSQLite3, migrations: "migrations/sqlite",
-	orNothing:  " ON CONFLICT DO NOTHING",
-	nowMillis:  "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
-	insertRows: 250,
+	orNothing:   " ON CONFLICT DO NOTHING",
+	deleteChunk: "DELETE FROM %s WHERE coupon_id = %[3]d AND (%[2]s) IN (SELECT %[2]s FROM %[1]s WHERE coupon_id = %[3]d LIMIT %[4]d)",
+	nowMillis:   "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+	insertRows:  250,
 	isDuplicate: func(err error) bool {
 		e, ok := errors.AsType[*sqlite.Error](err)
 		return ok && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
@@ -38,7 +39,11 @@ var sqliteDialect = dialect{
 // OpenFolder opens the SQLite database in a data folder, which it locks until Close.
 func OpenFolder(ctx context.Context, folder string, mode Mode) (*Store, error) {
 	s := &Store{dialect: sqliteDialect}
-	if err := s.openFolder(ctx, folder, mode); err != nil {
+	err := s.openFolder(ctx, folder, mode)
+	if err == nil {
+		err = refuseMoved(folder) // under the folder's lock, which a move holds
+	}
+	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("--data %s: %w", folder, err)
 	}

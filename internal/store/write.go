@@ -177,6 +177,7 @@ type counters struct {
 	Room        int64 `db:"room"`
 	Epoch       int64 `db:"epoch"`
 	LoadedEpoch int64 `db:"load_epoch"`
+	Purged      bool  `db:"purged"`
 }
 
 func (s *Store) readCounters(ctx context.Context, db sqlx.QueryerContext, ids []int64, lock string) (map[int64]counters, error) {
@@ -186,7 +187,7 @@ func (s *Store) readCounters(ctx context.Context, db sqlx.QueryerContext, ids []
 	}
 	var rows []counters
 	err := sqlx.SelectContext(ctx, db, &rows, `SELECT id, uid, total_quantity - issued_quantity AS room, epoch,
-		load_epoch FROM coupons`+s.byPrimaryKey+" WHERE id IN "+idList(ids)+" ORDER BY id"+lock)
+		load_epoch, purged FROM coupons`+s.byPrimaryKey+" WHERE id IN "+idList(ids)+" ORDER BY id"+lock)
 	for _, row := range rows {
 		byID[row.ID] = row
 	}

@@ -23,7 +23,7 @@ func TestArchiveEndsClaimsWhileWalletAndRedeemGoOn(t *testing.T) {
 			assert.Len(t, must(n.api.Wallet(t.Context(), "user-1", client.Cursor{}))(t).Items, 1)
 			assert.Equal(t, "redeemed by A", c.act(n, "redeem", "user-1", "A"))
 			assert.Len(t, must(n.api.AllIssuances(t.Context(), c.ID))(t), 10)
-			assert.Equal(t, "ENDED", c.patch(n, `{"paused": false}`).code())
+			assert.Equal(t, "ENDED", c.patch(n, `{"paused": true}`).code())
 			assert.EqualValues(t, 10, must(n.api.Archive(t.Context(), c.ID))(t).IssuedQuantity, "archiving is safe to repeat")
 		}
 		c.requireKept(10)
