@@ -87,6 +87,9 @@ func runCommand(ctx context.Context, args []string, stdout, stderr io.Writer) er
 	if err != nil {
 		return withoutValues(err)
 	}
+	if err := checkTexts(command); err != nil {
+		return err
+	}
 	log := slog.New(slog.NewJSONHandler(stderr, &slog.HandlerOptions{Level: c.LogLevel}))
 	return command.Run(&env{ctx: ctx, stdout: stdout, stderr: stderr, log: log})
 }

@@ -7,6 +7,8 @@ import (
 	_ "net/http/pprof" // served only on --pprof-listen
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"coupond/internal/server"
 )
 
@@ -34,7 +36,8 @@ type serveCmd struct {
 	Profiling          profiling `embed:""`
 }
 
-func (c *serveCmd) Run(e *env) error {
+func (c *serveCmd) Run(e *env, command *kong.Context) error {
+	c.DataNamed = wasGiven(command, "data")
 	return c.Profiling.serveDuring(e, func() error { return server.Serve(e.ctx, c.ServeConfig, e.log) })
 }
 
@@ -43,6 +46,7 @@ type writeCmd struct {
 	Profiling          profiling `embed:""`
 }
 
-func (c *writeCmd) Run(e *env) error {
+func (c *writeCmd) Run(e *env, command *kong.Context) error {
+	c.DataNamed = wasGiven(command, "data")
 	return c.Profiling.serveDuring(e, func() error { return server.Write(e.ctx, c.WriteConfig, e.log) })
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"coupond/internal/api/conns"
 	"coupond/issuance"
 )
 
@@ -44,6 +45,7 @@ func readBody(c *gin.Context, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, issuance.Invalid("the body", fmt.Sprintf("must arrive whole within %v", readTimeout))
 	}
+	conns.Arrived(c.Request)
 	return body, nil
 }
 

@@ -3,6 +3,7 @@ package api_test
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/assert"
@@ -27,7 +28,10 @@ func TestABadConfigNamesItsFlagAndNoSecret(t *testing.T) {
 		{"--jwt-secret", func(c *api.Config) { c.JWTSecrets = nil }},
 		{"--jwt-secret-alg", func(c *api.Config) { c.JWTSecretAlg = "none" }},
 		{"--jwt-issuer", func(c *api.Config) { c.JWTIssuer = "" }},
-		{"--jwt-audience", func(c *api.Config) { c.JWTAudience = "" }},
+		{"--jwt-audience", func(c *api.Config) { c.JWTAudiences = nil }},
+		{"--jwt-audience", func(c *api.Config) { c.JWTAudiences = []string{""} }},
+		{"--jwks-url must be an https://", func(c *api.Config) { c.JWTSecrets, c.JWKSURL = nil, "http://login.shop.example/keys?token=hush" }},
+		{"--idle-timeout", func(c *api.Config) { c.IdleTimeout = new(time.Duration(0)) }},
 		{"--jwks-url", func(c *api.Config) { c.JWKSURL = issuer }},
 		{"--jwks-url", func(c *api.Config) { c.JWTSecrets, c.JWKSURL = nil, "keys?token=hush" }},
 		{"--rate-limit", func(c *api.Config) { c.RateLimit = -1 }},

@@ -14,9 +14,9 @@ const (
 	// writeTimeout runs from the end of the headers, so it covers the slowest body
 	// followed by the slowest call.
 	writeTimeout = 30 * time.Second
-	// idleTimeout is above the minute of common load balancers, so that they close
-	// first and never send a claim into a closing connection.
-	idleTimeout = 2 * time.Minute
+	// defaultIdleTimeout is above the 600 s of Google's load balancer, the longest of the
+	// common ones, so that they close first and never send a claim into a closing connection.
+	defaultIdleTimeout = 620 * time.Second
 )
 
 // NewHTTPServer returns a server with the API's limits on a connection. The
@@ -28,7 +28,7 @@ func NewHTTPServer(handler http.Handler, log *slog.Logger) *http.Server {
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       readTimeout,
 		WriteTimeout:      writeTimeout,
-		IdleTimeout:       idleTimeout,
+		IdleTimeout:       defaultIdleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 }

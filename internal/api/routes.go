@@ -41,7 +41,6 @@ func (s *server) routes() []route {
 		{post, "/coupons/:id/redeem", auth.Backend, s.withOrder(s.redeem)},
 		{post, "/coupons/:id/release", auth.Backend, s.withOrder(s.Wallets.Release)},
 		{post, "/coupons/:id/issue-batch", auth.Backend, s.claimMany},
-		{get, "/metrics", auth.Backend, s.metrics},
 
 		{post, "/coupons", auth.Operator, s.createCoupon},
 		{get, "/coupons", auth.Operator, s.listCoupons},
@@ -55,24 +54,34 @@ func (s *server) routes() []route {
 	}
 }
 
+var getOrHead = []string{http.MethodGet, http.MethodHead}
+
 func (s *server) router() *gin.Engine {
+	router := s.statusRouter()
+	for _, r := range s.routes() {
+		addRoute(router, r.path, s.ginHandler(r), r.method)
+	}
+
+	// These look at no credential.
+	addRoute(router, "/openapi.yaml", serveOpenAPI, getOrHead...)
+	router.Match(getOrHead, consolePath, gin.WrapH(s.Console))
+	router.Match(getOrHead, consolePath+"/*file", gin.WrapH(s.Console))
+	return router
+}
+
+// statusRouter has the routes that every long-running command serves.
+func (s *server) statusRouter() *gin.Engine {
 	quietGin()
 	router := gin.New()
 	router.RedirectTrailingSlash = false
 	router.HandleMethodNotAllowed = true
 	router.NoRoute(func(c *gin.Context) { refuse(c.Writer, notFound) })
 	router.NoMethod(func(c *gin.Context) { refuse(c.Writer, methodNotAllowed) })
-	for _, r := range s.routes() {
-		addRoute(router, r.path, s.ginHandler(r), r.method)
-	}
 
-	// These look at no credential. Probes often use HEAD.
-	getOrHead := []string{http.MethodGet, http.MethodHead}
+	addRoute(router, "/metrics", s.ginHandler(route{least: auth.Backend, handle: s.metrics}), http.MethodGet)
+	// Probes send no credential, and often use HEAD.
 	addRoute(router, "/healthz", healthz, getOrHead...)
 	addRoute(router, "/readyz", s.readyz, getOrHead...)
-	addRoute(router, "/openapi.yaml", serveOpenAPI, getOrHead...)
-	router.Match(getOrHead, consolePath, gin.WrapH(s.Console))
-	router.Match(getOrHead, consolePath+"/*file", gin.WrapH(s.Console))
 	return router
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/rs/cors"
 
+	"coupond/internal/api/auth"
 	"coupond/internal/pace"
 )
 
@@ -39,7 +40,18 @@ func New(cfg Config, deps Deps) (*http.Server, error) {
 		}
 		s.limiter = limiter
 	}
-	return NewHTTPServer(withBrowserRules(cfg, s.router()), deps.Log), nil
+	httpServer := NewHTTPServer(withBrowserRules(cfg, s.router()), deps.Log)
+	if cfg.IdleTimeout != nil {
+		httpServer.IdleTimeout = *cfg.IdleTimeout
+	}
+	return httpServer, nil
+}
+
+// NewStatus returns a server of /healthz, /readyz and /metrics alone. Of deps it needs
+// only Callers, Health, Metrics and Log.
+func NewStatus(callers auth.Config, deps Deps) *http.Server {
+	s := &server{Deps: deps, throttledLog: pace.Throttle(deps.Log)}
+	return NewHTTPServer(withBrowserRules(Config{Config: callers}, s.statusRouter()), deps.Log)
 }
 
 // withBrowserRules adds CORS and the keyless guard, each only where it applies.

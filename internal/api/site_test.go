@@ -41,7 +41,7 @@ const (
 func keyed() api.Config {
 	return api.Config{Config: auth.Config{
 		AdminKeys: []string{adminKey}, APIKeys: []string{apiKey},
-		JWTSecrets: []string{secret}, JWTIssuer: issuer, JWTAudience: audience,
+		JWTSecrets: []string{secret}, JWTIssuer: issuer, JWTAudiences: []string{audience},
 	}}
 }
 

@@ -151,15 +151,19 @@ func (n *instance) buildAPI(ctx context.Context) error {
 }
 
 func (n *instance) health() api.Health {
-	health := api.Health{Ready: n.ready.Load(), Servers: map[string]string{}}
-	for server, up := range n.monitor.ServersUp() {
+	return api.Health{Ready: n.ready.Load(), Servers: upOrDown(n.monitor.ServersUp())}
+}
+
+func upOrDown(servers map[string]bool) map[string]string {
+	words := map[string]string{}
+	for server, up := range servers {
 		if up {
-			health.Servers[server] = "up"
+			words[server] = "up"
 		} else {
-			health.Servers[server] = "down"
+			words[server] = "down"
 		}
 	}
-	return health
+	return words
 }
 
 // metricSources is called before the parts exist. They do by the first scrape.

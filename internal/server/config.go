@@ -11,6 +11,7 @@ import (
 
 	"coupond/internal/api"
 	"coupond/internal/api/auth"
+	"coupond/internal/api/conns"
 	"coupond/internal/gate/redisconn"
 	"coupond/internal/store"
 	"coupond/queue/kafka"
@@ -48,14 +49,17 @@ func (c ServersConfig) check() error {
 	return nil
 }
 
-// WriteConfig configures `coupond write`, and the writing half of `coupond serve`.
-type WriteConfig struct {
+// WriterConfig is what `coupond write` and `coupond serve` share.
+type WriterConfig struct {
 	Servers ServersConfig `embed:""`
 	Kafka   kafka.Config  `embed:"" prefix:"kafka-"`
 	Writers int           `default:"4" help:"Writer goroutines of the pool and kafka queues."`
+
+	// DataNamed says that --data was given, and is not just its default.
+	DataNamed bool `kong:"-"`
 }
 
-func (c WriteConfig) check(needsKafka bool) error {
+func (c WriterConfig) check(needsKafka bool) error {
 	if c.Writers < 1 || c.Writers > maxWriters {
 		return fmt.Errorf("--writers must be from 1 to %d", maxWriters)
 	}
@@ -65,20 +69,36 @@ func (c WriteConfig) check(needsKafka bool) error {
 	return c.Kafka.Check()
 }
 
+// WriteConfig configures `coupond write`.
+type WriteConfig struct {
+	WriterConfig `embed:""`
+
+	// Listen has a variable of its own, since `coupond serve` may run beside it with COUPOND_LISTEN.
+	Listen    string   `default:"127.0.0.1:0" env:"COUPOND_WRITE_LISTEN" help:"Address to serve /healthz, /readyz and /metrics on. Port 0 is any free one."`
+	AdminKeys []string `name:"admin-key" placeholder:"KEY" help:"A key that may read /metrics."`
+	APIKeys   []string `name:"api-key" placeholder:"KEY" help:"Likewise. Beyond loopback, one of the two is required."`
+}
+
+// callers gives both kinds of key the same role, since either may read /metrics.
+func (c WriteConfig) callers() auth.Config {
+	return auth.Config{AdminKeys: slices.Concat(c.AdminKeys, c.APIKeys), LoopbackOnly: auth.IsLoopback(c.Listen)}
+}
+
 // ServeConfig configures `coupond serve`.
 type ServeConfig struct {
-	Listen        string               `default:"127.0.0.1:8080" help:"Address to serve HTTP on."`
-	Queue         string               `default:"channel" enum:"channel,pool,kafka" help:"What carries wins to the store: channel, pool or kafka."`
-	QueueCapacity int                  `default:"100000" help:"Issuances that the queue holds before claims get QUEUE_FULL."`
-	KafkaWrite    bool                 `default:"true" negatable:"" help:"Write from Kafka in this process; without it, run coupond write."`
-	Durability    redisconn.Durability `placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. The default suits --redis."`
-	MinReplicas   int                  `default:"1" help:"Replicas that --durability=replica waits for."`
+	Listen         string               `default:"127.0.0.1:8080" help:"Address to serve HTTP on."`
+	MaxConnections int                  `placeholder:"N" help:"Client connections at once. The default is 20,000, or what the limit on open files safely allows."`
+	Queue          string               `default:"channel" enum:"channel,pool,kafka" help:"What carries wins to the store: channel, pool or kafka."`
+	QueueCapacity  int                  `default:"100000" help:"Issuances that the queue holds before claims get QUEUE_FULL."`
+	KafkaWrite     bool                 `default:"true" negatable:"" help:"Write from Kafka in this process; without it, run coupond write."`
+	Durability     redisconn.Durability `placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. The default suits --redis."`
+	MinReplicas    int                  `default:"1" help:"Replicas that --durability=replica waits for."`
 
 	ShutdownDelay   *time.Duration `placeholder:"2s" help:"How long to go on serving, unready, after SIGTERM. 0 in embedded mode."`
 	ShutdownTimeout time.Duration  `default:"25s" help:"How long the drain may take after that."`
 
-	WriteConfig `embed:""`
-	API         api.Config `embed:""`
+	WriterConfig `embed:""`
+	API          api.Config `embed:""`
 
 	// OnReady, if set, gives a test in this process the services behind the API.
 	OnReady func(api.Deps) `kong:"-"`
@@ -89,6 +109,11 @@ func (c *ServeConfig) resolve() error {
 	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
 		return fmt.Errorf("--listen must be host:port: %w", err)
 	}
+	limit, err := conns.Limit(c.MaxConnections)
+	if err != nil {
+		return err
+	}
+	c.MaxConnections = limit
 	c.API.LoopbackOnly = c.Servers.embedded() && auth.IsLoopback(c.Listen)
 	if c.ShutdownDelay == nil && c.Servers.embedded() {
 		c.ShutdownDelay = new(time.Duration(0))

@@ -2,13 +2,12 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"time"
 
+	"coupond/internal/api/conns"
 	"coupond/internal/gate"
 	"coupond/internal/pace"
 	"coupond/internal/store"
@@ -19,9 +18,9 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	if err := cfg.resolve(); err != nil {
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
+	listener, err := listen(ctx, cfg.Listen)
 	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
+		return err
 	}
 	defer listener.Close()
 
@@ -31,6 +30,9 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 		return err
 	}
 	defer n.Close()
+	if err := cfg.checkUnusedFolder(ctx, n.Store, log); err != nil {
+		return err
+	}
 
 	if err := n.build(ctx); err != nil {
 		return err
@@ -46,19 +48,24 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	if cfg.OnReady != nil {
 		cfg.OnReady(n.deps)
 	}
-	workers.start(func(context.Context) error {
-		if err := n.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	log.Info("serving", "url", "http://"+listener.Addr().String(), "redis", n.Gate.Topology(),
+	clients := conns.New(n.server, listener, cfg.MaxConnections, log)
+	workers.start(func(context.Context) error { return clients.Serve() })
+	log.Info("serving", "url", "http://"+listener.Addr().String(), "max_connections", cfg.MaxConnections, "redis", n.Gate.Topology(),
 		"queue", cfg.Queue, "durability", n.durability, "deployment", n.Store.Deployment)
 
 	if err := workers.wait(ctx); err != nil {
-		return errors.Join(err, n.server.Close())
+		clients.Close()
+		return err
 	}
-	return n.drain(context.WithoutCancel(ctx))
+	return n.drain(context.WithoutCancel(ctx), clients)
+}
+
+func listen(ctx context.Context, address string) (*net.TCPListener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	return listener.(*net.TCPListener), nil
 }
 
 // start starts the goroutines. They stop in the opposite order: the heartbeat goes
@@ -83,8 +90,9 @@ func (n *instance) start() *workers {
 }
 
 // drain is a graceful shutdown, up to the stopping of the goroutines.
-func (n *instance) drain(ctx context.Context) error {
+func (n *instance) drain(ctx context.Context, clients *conns.Server) error {
 	n.log.Info("shutting down", "delay", n.cfg.ShutdownDelay.String())
+	clients.EndKeepAlives()
 	n.ready.Store(false)
 	time.Sleep(*n.cfg.ShutdownDelay)
 
@@ -93,9 +101,7 @@ func (n *instance) drain(ctx context.Context) error {
 	// A long export must not use up the time that the queue needs.
 	requests, cancelRequests := context.WithTimeout(ctx, n.cfg.ShutdownTimeout/2)
 	defer cancelRequests()
-	if n.server.Shutdown(requests) != nil {
-		_ = n.server.Close()
-	}
+	clients.Shutdown(requests)
 	queueIsEmpty := func() (bool, error) { return n.claims.Queued() == 0, nil }
 	if err := pace.Until(ctx, queueIsEmpty); err != nil {
 		return fmt.Errorf("--shutdown-timeout passed with %d issuances queued; the ledger keeps them for the next instance", n.claims.Queued())

@@ -5,13 +5,20 @@ import (
 	"errors"
 	"log/slog"
 
+	"coupond/internal/api"
+	"coupond/internal/api/auth"
+	"coupond/internal/api/conns"
 	"coupond/internal/metrics"
+	"coupond/internal/metrics/monitor"
 	"coupond/internal/store"
 	"coupond/queue/kafka"
 	"coupond/writer"
 )
 
-// Write runs Kafka writers, without the API, until ctx ends.
+// statusConnections is plenty for probes and scrapes.
+const statusConnections = 64
+
+// Write runs Kafka writers, with no route but those of health and metrics, until ctx ends.
 func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) error {
 	if cfg.Servers.embedded() {
 		return errors.New("coupond write needs --redis and --mysql: an embedded store has only one process")
@@ -19,22 +26,46 @@ func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) error {
 	if err := cfg.check(true); err != nil {
 		return err
 	}
+	listener, err := listen(ctx, cfg.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	callers, err := auth.New(ctx, cfg.callers(), log)
+	if err != nil {
+		return err
+	}
 	servers, err := Open(ctx, cfg.Servers, store.Migrate, log)
 	if err != nil {
 		return err
 	}
 	defer servers.Close()
+	if err := cfg.checkUnusedFolder(ctx, servers.Store, log); err != nil {
+		return err
+	}
 
 	topic := cfg.Kafka.For(servers.Store.Deployment)
-	w := writer.New(servers.Store, servers.Gate, metrics.New(metrics.Sources{}), log)
+	watcher := kafka.NewWatcher(topic, log)
+	defer watcher.Close()
+	readings := &monitor.Monitor{Gate: servers.Gate, Store: servers.Store, ReadKafkaLag: watcher.Lag}
+	measures := metrics.New(metrics.Sources{Servers: readings.ServersUp, KafkaLag: readings.KafkaLag, DeadLetters: readings.DeadLetters})
+	w := writer.New(servers.Store, servers.Gate, measures, log)
 	consumer, err := kafka.NewConsumer(ctx, topic, cfg.Writers, w, w.Park, log)
 	if err != nil {
 		return err
 	}
+	status := conns.New(api.NewStatus(cfg.callers(), api.Deps{
+		Callers: callers, Metrics: measures.Handler(), Log: log,
+		Health: func() api.Health { return api.Health{Ready: true, Servers: upOrDown(readings.ServersUp())} },
+	}), listener, statusConnections, log)
+
 	workers := newWorkers()
 	defer workers.stop()
+	defer status.Close()
 	workers.start(w.Run)
 	workers.start(consumer.Run)
-	log.Info("writing", "topic", topic.Topic, "group", topic.Group)
+	workers.start(readings.Run)
+	workers.start(func(context.Context) error { return status.Serve() })
+	log.Info("writing", "url", "http://"+listener.Addr().String(), "topic", topic.Topic, "group", topic.Group)
 	return workers.wait(ctx)
 }

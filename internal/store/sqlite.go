@@ -17,7 +17,10 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-const sqliteReaders = 4
+const (
+	sqliteFile    = "coupond.db"
+	sqliteReaders = 4
+)
 
 var sqliteDialect = dialect{
 	goose: goose.DialectSQLite3, migrations: "migrations/sqlite",
@@ -34,6 +37,12 @@ var sqliteDialect = dialect{
 	isLockTimeout: func(error) bool { return false },
 	// SQLite has no code of its own for this.
 	isMissingTable: func(err error) bool { return err != nil && strings.Contains(err.Error(), "no such table") },
+}
+
+// InFolder reports whether a data folder holds a store.
+func InFolder(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, sqliteFile))
+	return folder != "" && err == nil
 }
 
 // OpenFolder opens the SQLite database in a data folder, which it locks until Close.
@@ -55,7 +64,7 @@ func (s *Store) openFolder(ctx context.Context, folder string, mode Mode) error 
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(folder, "coupond.db")
+	path := filepath.Join(folder, sqliteFile)
 	if _, err := os.Stat(path); mode == Existing && errors.Is(err, os.ErrNotExist) {
 		return errNoStore
 	}

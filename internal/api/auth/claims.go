@@ -40,7 +40,7 @@ func (a *audiences) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 }
 
 // check stands in for package jwt's validator, whose one leeway covers exp as well as nbf.
-func (c claims) check(issuer, audience string, now time.Time) error {
+func (c claims) check(issuer string, accepted []string, now time.Time) error {
 	switch {
 	case c.Exp == 0:
 		return refuse("the token has no exp")
@@ -50,7 +50,7 @@ func (c claims) check(issuer, audience string, now time.Time) error {
 		return refuse("the token's nbf is in the future")
 	case c.Iss != issuer:
 		return refuse("the token's iss is not this service's --jwt-issuer")
-	case !slices.Contains(c.Aud, audience):
+	case !slices.ContainsFunc(c.Aud, func(aud string) bool { return slices.Contains(accepted, aud) }):
 		return refuse("the token's aud lacks this service's --jwt-audience")
 	}
 	err := issuance.CheckID("the token's sub", c.Sub)

@@ -19,7 +19,7 @@ type Config struct {
 	JWTSecretAlg string   `name:"jwt-secret-alg" default:"HS256" help:"The one algorithm that --jwt-secret signs with: HS256, HS384 or HS512."`
 	JWKSURL      string   `name:"jwks-url" placeholder:"URL" help:"Where the public keys that sign users' tokens are published."`
 	JWTIssuer    string   `name:"jwt-issuer" placeholder:"ISS" help:"The iss that users' tokens must have."`
-	JWTAudience  string   `name:"jwt-audience" placeholder:"AUD" help:"The aud that users' tokens must have."`
+	JWTAudiences []string `name:"jwt-audience" sep:"none" placeholder:"AUD" help:"The aud that users' tokens must have. Repeat it to accept any of several."`
 
 	// LoopbackOnly says that only this machine can connect. If no credential is
 	// configured either, every caller is an operator.
@@ -32,6 +32,11 @@ func (c Config) Keyless() bool {
 }
 
 func (c Config) takesTokens() bool { return len(c.JWTSecrets) > 0 || c.JWKSURL != "" }
+
+// audiences leaves out the empty one, which an empty variable gives.
+func (c Config) audiences() []string {
+	return slices.DeleteFunc(slices.Clone(c.JWTAudiences), func(audience string) bool { return audience == "" })
+}
 
 func (c Config) secretAlg() string { return cmp.Or(c.JWTSecretAlg, "HS256") }
 
@@ -69,7 +74,7 @@ func invalidKeyError(flag string) error {
 
 func (c Config) checkTokens() error {
 	switch {
-	case !c.takesTokens() && (c.JWTIssuer != "" || c.JWTAudience != ""):
+	case !c.takesTokens() && (c.JWTIssuer != "" || len(c.audiences()) > 0):
 		return errors.New("--jwt-issuer and --jwt-audience need --jwt-secret or --jwks-url")
 	case !c.takesTokens():
 		return nil
@@ -77,7 +82,7 @@ func (c Config) checkTokens() error {
 		return errors.New("give --jwt-secret or --jwks-url, not both")
 	case c.JWTIssuer == "":
 		return errors.New("--jwt-issuer is required with --jwt-secret or --jwks-url")
-	case c.JWTAudience == "":
+	case len(c.audiences()) == 0:
 		return errors.New("--jwt-audience is required with --jwt-secret or --jwks-url")
 	case slices.ContainsFunc(c.JWTSecrets, func(secret string) bool { return len(secret) < minKeyLength }):
 		return fmt.Errorf("--jwt-secret must have at least %d characters", minKeyLength)
@@ -87,8 +92,8 @@ func (c Config) checkTokens() error {
 		return nil
 	}
 	u, err := url.Parse(c.JWKSURL)
-	if err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
-		return errors.New("--jwks-url must be an https:// or http:// URL")
+	if err != nil || !safeForKeys(u) {
+		return errors.New("--jwks-url must be " + keyAddressRule)
 	}
 	return nil
 }

@@ -10,9 +10,27 @@ import (
 	"time"
 )
 
-const maxKeySetBytes = 1 << 20
+const (
+	maxKeySetBytes = 1 << 20
+	maxRedirects   = 10
+	keyAddressRule = "an https:// URL, or http:// on this machine: whoever could alter the keys on their way could act as any user"
+)
 
-var issuerClient = &http.Client{Timeout: 5 * time.Second}
+var issuerClient = &http.Client{Timeout: 5 * time.Second, CheckRedirect: checkRedirect}
+
+func safeForKeys(u *url.URL) bool {
+	return (u.Scheme == "https" && u.Host != "") || (u.Scheme == "http" && IsLoopback(u.Host))
+}
+
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	switch {
+	case len(earlier) >= maxRedirects:
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	case !safeForKeys(next.URL):
+		return errors.New("a redirect must lead to " + keyAddressRule)
+	}
+	return nil
+}
 
 // fetchKeys downloads a JWK set. Its errors never hold the address.
 func fetchKeys(ctx context.Context, address string) (publicKeys, error) {

@@ -30,7 +30,7 @@ const (
 func keyed() auth.Config {
 	return auth.Config{
 		AdminKeys: []string{adminKey}, APIKeys: []string{apiKey},
-		JWTSecrets: []string{secret}, JWTIssuer: issuer, JWTAudience: audience,
+		JWTSecrets: []string{secret}, JWTIssuer: issuer, JWTAudiences: []string{audience},
 	}
 }
 

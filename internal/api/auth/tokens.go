@@ -19,9 +19,10 @@ type verifier interface {
 
 // tokens tells which user a JWT names, and caches the valid ones.
 type tokens struct {
-	issuer, audience string
-	verifier         verifier
-	cache            *lru.Cache[[sha256.Size]byte, validToken]
+	issuer    string
+	audiences []string
+	verifier  verifier
+	cache     *lru.Cache[[sha256.Size]byte, validToken]
 }
 
 type validToken struct {
@@ -32,7 +33,7 @@ type validToken struct {
 
 func newTokens(cfg Config, v verifier) (*tokens, error) {
 	cache, err := lru.New[[sha256.Size]byte, validToken](maxCachedTokens)
-	return &tokens{issuer: cfg.JWTIssuer, audience: cfg.JWTAudience, verifier: v, cache: cache}, err
+	return &tokens{issuer: cfg.JWTIssuer, audiences: cfg.audiences(), verifier: v, cache: cache}, err
 }
 
 func (t *tokens) user(token string) (string, error) {
@@ -48,7 +49,7 @@ func (t *tokens) user(token string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := claims.check(t.issuer, t.audience, time.Now()); err != nil {
+	if err := claims.check(t.issuer, t.audiences, time.Now()); err != nil {
 		return "", err
 	}
 	t.cache.Add(digest, validToken{user: claims.Sub, exp: claims.Exp, generation: generation})

@@ -97,7 +97,7 @@ func TestSecretsRotate(t *testing.T) {
 // Whatever is accepted, the library's own claims and validator must read the same way.
 func FuzzToken(f *testing.F) {
 	cfg := keyed()
-	cfg.JWTIssuer, cfg.JWTAudience = "i", "a"
+	cfg.JWTIssuer, cfg.JWTAudiences = "i", []string{"a"}
 	s := start(f, cfg)
 	reference := jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithIssuer("i"), jwt.WithAudience("a"),
 		jwt.WithExpirationRequired(), jwt.WithLeeway(time.Minute))

@@ -20,8 +20,9 @@ const lookEvery = time.Second
 
 // Monitor has the last readings. Set its exported fields, and then start Run.
 type Monitor struct {
-	Gate   *gate.Gate
-	Store  *store.Store
+	Gate  *gate.Gate
+	Store *store.Store
+	// Member is nil in `coupond write`, which reads no ledgers.
 	Member *cluster.Member
 	// ReadKafkaLag is nil unless the queue is Kafka.
 	ReadKafkaLag func(context.Context) (int64, error)
@@ -57,6 +58,9 @@ func (m *Monitor) Run(ctx context.Context) error {
 }
 
 func (m *Monitor) lookAtRedis(ctx context.Context) error {
+	if m.Member == nil {
+		return m.Gate.Ping(ctx)
+	}
 	backlogs, err := m.Gate.Backlogs(ctx, m.Member.Get)
 	m.OnBacklogs(backlogs) // with one shard of a cluster down, the others' still count
 	if err != nil {
@@ -96,7 +100,7 @@ func (m *Monitor) lookAtKafka(ctx context.Context) error {
 func (m *Monitor) ServersUp() map[string]bool {
 	up := map[string]bool{
 		"redis": !m.redisDown.Load(),
-		"store": !m.storeDown.Load() && m.Member.StoreUpFor() > 0,
+		"store": !m.storeDown.Load() && (m.Member == nil || m.Member.StoreUpFor() > 0),
 	}
 	if m.ReadKafkaLag != nil {
 		up["kafka"] = !m.kafkaDown.Load()
