@@ -11,7 +11,9 @@ repeat
     names[n], issued_at[n], expires_at[n], users[n] = name, fields[2], fields[4], fields[6]
     local _, separators = string.gsub(users[n], '\n', '')
     issuances = issuances + separators + 1
-    from = '(' .. name
+    -- Redis 6.0 has no exclusive ranges, so the next step starts at the next serial.
+    local epoch, first_serial = string.match(name, '(%d+)%-(%d+)')
+    from = string.format('%s-%d', epoch, first_serial + 1)
   end
 until #entries < STEP or issuances >= args.enough
 return reply{names = names, issued_at = issued_at, expires_at = expires_at, users = users}

@@ -173,7 +173,10 @@ func TestAClusterIsUsableWhileADeposedPrimaryIsDown(t *testing.T) {
 	require.NoError(t, err)
 	deposed.Kill()
 	r := gateAt(t, cluster.URL(), redisconn.Replica).cfg.Redis
-	assert.Eventually(t, func() bool { return r.Check(ctx, redisconn.Replica, 1) == nil }, time.Minute, 100*time.Millisecond)
+	assert.Eventually(t, func() bool {
+		_, err := r.Check(ctx, redisconn.Replica, 1)
+		return err == nil
+	}, time.Minute, 100*time.Millisecond)
 }
 
 func TestARedisThatRefusesWritesTakesNothing(t *testing.T) {

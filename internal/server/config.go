@@ -91,7 +91,7 @@ type ServeConfig struct {
 	Queue          string               `default:"channel" enum:"channel,pool,kafka" help:"What carries wins to the store: channel, pool or kafka."`
 	QueueCapacity  int                  `default:"100000" help:"Issuances that the queue holds before claims get QUEUE_FULL."`
 	KafkaWrite     bool                 `default:"true" negatable:"" help:"Write from Kafka in this process; without it, run coupond write."`
-	Durability     redisconn.Durability `placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. The default suits --redis."`
+	Durability     redisconn.Durability `placeholder:"LEVEL" help:"What a 200 waits for: aof, replica, commit or memory. Unset: the strongest fast level that Redis proves, else commit."`
 	MinReplicas    int                  `default:"1" help:"Replicas that --durability=replica waits for."`
 
 	ShutdownDelay   *time.Duration `placeholder:"2s" help:"How long to go on serving, unready, after SIGTERM. 0 in embedded mode."`

@@ -51,7 +51,7 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	clients := conns.New(n.server, listener, cfg.MaxConnections, log)
 	workers.start(func(context.Context) error { return clients.Serve() })
 	log.Info("serving", "url", "http://"+listener.Addr().String(), "max_connections", cfg.MaxConnections, "redis", n.Gate.Topology(),
-		"queue", cfg.Queue, "durability", n.durability, "deployment", n.Store.Deployment)
+		"queue", cfg.Queue, "durability", n.durability, "durability_reason", n.durabilityReason, "deployment", n.Store.Deployment)
 
 	if err := workers.wait(ctx); err != nil {
 		clients.Close()

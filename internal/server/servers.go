@@ -19,6 +19,8 @@ type Servers struct {
 
 	redis      *redisconn.Client
 	durability redisconn.Durability
+	// durabilityReason says, for the log, why the level is what it is.
+	durabilityReason string
 }
 
 // Open connects for a command that answers no claims.
@@ -27,7 +29,7 @@ func Open(ctx context.Context, cfg ServersConfig, mode store.Mode, log *slog.Log
 }
 
 // open connects to both servers. Unless gateConfig names a durability, it takes the
-// one that suits the Redis.
+// best that the Redis proves.
 func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig gate.Config) (_ *Servers, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
@@ -37,10 +39,7 @@ func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig ga
 	if err != nil {
 		return nil, err
 	}
-	if gateConfig.Durability == "" {
-		gateConfig.Durability = s.redis.Topology.DefaultDurability()
-	}
-	err = s.redis.Check(ctx, gateConfig.Durability, gateConfig.MinReplicas)
+	choice, err := s.redis.Check(ctx, gateConfig.Durability, gateConfig.MinReplicas)
 	if err == nil {
 		s.Store, err = OpenStore(ctx, cfg, mode)
 	}
@@ -49,8 +48,9 @@ func open(ctx context.Context, cfg ServersConfig, mode store.Mode, gateConfig ga
 		return nil, err
 	}
 	gateConfig.Redis, gateConfig.Deployment = s.redis, s.Store.Deployment
+	gateConfig.Durability = choice.Level
 	s.Gate = gate.New(gateConfig)
-	s.durability = gateConfig.Durability
+	s.durability, s.durabilityReason = choice.Level, choice.Reason
 	return s, nil
 }
 

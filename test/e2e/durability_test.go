@@ -45,12 +45,12 @@ func TestUnsafeRedisIsRefusedWithTheCommandsThatFixIt(t *testing.T) {
 		t.Run(setting, func(t *testing.T) {
 			d := deployOn(t, testbed.RedisFor(t, options), testbed.DatabaseFor(t))
 			before := must(d.redis.Client().ConfigGet(t.Context(), setting).Result())(t)
-			advice := d.refusal()
+			advice := d.refusal("--durability=aof")
 			assert.Contains(t, advice, "CONFIG SET "+setting)
 			assert.Equal(t, before, d.redis.Client().ConfigGet(t.Context(), setting).Val(), "coupond must leave the setting alone")
 
 			followAdvice(t, d.redis, advice)
-			smallDrop(t, d.serve())
+			smallDrop(t, d.serve("--durability=aof"))
 		})
 	}
 }
@@ -71,12 +71,10 @@ func TestRedisThatBlocksConfigServesAllButAOF(t *testing.T) {
 	replica := replicaOf(t, primary)
 	d := deployOn(t, primary, testbed.DatabaseFor(t))
 
-	advice := d.refusal()
-	for _, level := range []string{"--durability=replica", "--durability=commit"} {
-		assert.Contains(t, advice, level)
-		smallDrop(t, d.serve(level))
+	assert.Regexp(t, `CONFIG GET.*--durability=commit`, d.refusal("--durability=aof"))
+	for _, level := range []string{"replica", "commit", "memory"} {
+		smallDrop(t, d.serve("--durability", level))
 	}
-	smallDrop(t, d.serve("--durability=memory"))
 	assert.Contains(t, d.refusal("--redis", replica.URL(), "--durability=commit"), "not a primary")
 }
 

@@ -33,11 +33,16 @@ func (t Trust) TLSConfig() *tls.Config {
 	if t.roots == nil {
 		return nil
 	}
-	return &tls.Config{RootCAs: t.roots, ServerName: loopback, MinVersion: tls.VersionTLS12}
+	return &tls.Config{RootCAs: t.roots, ServerName: "localhost", MinVersion: tls.VersionTLS12}
 }
 
 // issueCertificate makes an authority and a loopback certificate signed by it.
 func issueCertificate(dir string) (Trust, error) {
+	return issueCertificateFor(dir, []net.IP{net.ParseIP(loopback)})
+}
+
+// issueCertificateFor is issueCertificate for "localhost" and just these addresses.
+func issueCertificateFor(dir string, ips []net.IP) (Trust, error) {
 	caKey, caErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	key, keyErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err := errors.Join(caErr, keyErr); err != nil {
@@ -50,7 +55,7 @@ func issueCertificate(dir string) (Trust, error) {
 	}
 	server := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "localhost"}, NotBefore: from, NotAfter: until,
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.ParseIP(loopback)},
+		DNSNames: []string{"localhost"}, IPAddresses: ips,
 		KeyUsage: x509.KeyUsageDigitalSignature,
 	}
 	caDER, caErr := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)

@@ -23,10 +23,19 @@ type RedisOptions struct {
 	// NoFsync turns the append-only file off, so a restart loses everything.
 	NoFsync bool
 	// TLS makes the port speak only TLS.
-	TLS      bool
+	TLS bool
+	// NameOnly leaves the IP out of the certificate, which is then only for "localhost".
+	NameOnly bool
 	Password string
 	// Args follow the defaults on the command line, and so override them.
 	Args []string
+}
+
+func (o RedisOptions) issueCertificate(dir string) (Trust, error) {
+	if o.NameOnly {
+		return issueCertificateFor(dir, nil)
+	}
+	return issueCertificate(dir)
 }
 
 // Redis is a running redis-server.
@@ -99,7 +108,7 @@ func (r *Redis) configure(p *Process, options RedisOptions, role redisRole) ([]s
 		args = append(args, "--cluster-enabled", "yes", "--cluster-port", r.busPort.String())
 	}
 	if options.TLS && r.CAFile == "" {
-		if r.Trust, err = issueCertificate(p.dir); err != nil {
+		if r.Trust, err = options.issueCertificate(p.dir); err != nil {
 			return nil, err
 		}
 	}

@@ -27,7 +27,7 @@ func (g *redisGroup) form(options RedisOptions, assemble func() error) error {
 		return err
 	}
 	if options.TLS {
-		g.Trust, err = issueCertificate(g.dir)
+		g.Trust, err = options.issueCertificate(g.dir)
 	}
 	if err == nil {
 		err = assemble()

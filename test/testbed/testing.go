@@ -110,6 +110,17 @@ func ProxyFor(tb testing.TB, target string) *Proxy {
 	return proxy
 }
 
+// ManagedRedisFor is [StartManagedRedis] for one test.
+func ManagedRedisFor(tb testing.TB, server *Redis, options ManagedOptions) *ManagedRedis {
+	tb.Helper()
+	managed, err := StartManagedRedis(server, options)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(managed.Close)
+	return managed
+}
+
 // CoupondFor is [StartCoupond] for one test.
 func CoupondFor(tb testing.TB, options CoupondOptions) *Coupond {
 	tb.Helper()

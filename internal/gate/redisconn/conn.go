@@ -38,6 +38,7 @@ type Conn struct {
 	identifiedAt time.Time
 	replicas     int
 	restUntil    time.Time
+	restCause    error
 	fsyncs       bool
 	fsyncCheckAt time.Time
 }
@@ -80,16 +81,17 @@ func (c *Conn) readInfo(ctx context.Context) error {
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}
-	if infoField(replication.Val(), "role") != "master" {
+	info := server.Val() + replication.Val()
+	if isReplica(info) {
 		return errors.New("the server is a replica")
 	}
-	runID, replID := infoField(server.Val(), "run_id"), infoField(replication.Val(), "master_replid")
-	if runID == "" && replID == "" {
-		return errors.New("INFO shows neither run_id nor master_replid")
+	// Under commit the store has every win that was shown, and it refuses the wins of
+	// a gate that has gone backwards unnoticed.
+	identity := identityOf(info)
+	if identity == noIdentity && c.durability != Commit {
+		return errNoIdentity
 	}
-	// Shortened, so that the gate's state stays in Redis's compact encoding.
-	c.identity = fmt.Sprintf("%.20s/%.20s", runID, replID)
-	c.replicas = onlineReplicas(replication.Val())
+	c.identity, c.replicas = identity, onlineReplicas(info)
 	return nil
 }
 
@@ -102,23 +104,30 @@ func (c *Conn) AwaitDurable(ctx context.Context) bool {
 	case AOF:
 		return c.fsyncs
 	case Replica:
-		if c.awaitReplicas(ctx) {
-			return true
+		err := c.awaitReplicas(ctx)
+		if err != nil {
+			c.log.Warn("answers wait for the store until Redis's replicas keep up", "online", c.replicas, "error", err)
 		}
-		c.log.Warn("answers wait for the store until Redis's replicas keep up", "online", c.replicas)
+		return err == nil
 	case Commit:
 	}
 	return false
 }
 
-func (c *Conn) awaitReplicas(ctx context.Context) bool {
-	if c.replicas < c.minReplicas || time.Now().Before(c.restUntil) {
-		return false
+func (c *Conn) awaitReplicas(ctx context.Context) error {
+	if c.replicas < c.minReplicas {
+		return errFewReplicas
+	}
+	if time.Now().Before(c.restUntil) {
+		return c.restCause
 	}
 	acks, err := c.Do(ctx, "wait", c.minReplicas, issuance.ReplicaWait.Milliseconds()).Int()
-	if err != nil || acks < c.minReplicas {
-		c.restUntil = time.Now().Add(replicaRest)
-		return false
+	if err == nil && acks < c.minReplicas {
+		err = fmt.Errorf("%d of %d answered in %s", acks, c.minReplicas, issuance.ReplicaWait)
 	}
-	return true
+	if err != nil {
+		c.restUntil, c.restCause = time.Now().Add(replicaRest), fmt.Errorf("WAIT: %w", err)
+		return c.restCause
+	}
+	return nil
 }

@@ -66,6 +66,9 @@ func Connect(rawURL string, roots *x509.CertPool) (*Client, error) {
 	}
 	r := &Client{Topology: topology, Addr: strings.Join(options.Addrs, ",")}
 	harden(options)
+	if options.TLSConfig != nil {
+		options.Dialer = tlsDialer(options.TLSConfig, options.Addrs)
+	}
 	if topology == Sentinel {
 		options.ReadTimeout = sentinelTimeout
 		r.Commands = redis.NewFailoverClient(options.Failover()).WithTimeout(issuance.RedisTimeout)
@@ -107,19 +110,21 @@ func (r *Client) Primary(ctx context.Context, key string) (*redis.Client, error)
 	return nil, fmt.Errorf("redis: unexpected client %T", r.Commands)
 }
 
-// eachPrimary visits the servers that hold keys. It finds them by sample keys,
-// because a cluster also lists as primaries those that are dead or have no slots.
-func (r *Client) eachPrimary(ctx context.Context, visit func(context.Context, *redis.Client) error) error {
+// eachPrimary visits the servers that hold keys, each with a hash tag that it holds.
+// It finds them by sample tags, because a cluster also lists as primaries those that
+// are dead or have no slots.
+func (r *Client) eachPrimary(ctx context.Context, visit func(server *redis.Client, tag string) error) error {
 	samples := 1
 	if r.Topology == Cluster {
 		samples = 1024 // enough to fall on every shard
 	}
 	visited := map[*redis.Client]bool{}
 	for sample := range samples {
-		client, err := r.Primary(ctx, strconv.Itoa(sample))
+		tag := strconv.Itoa(sample)
+		client, err := r.Primary(ctx, tag)
 		if err == nil && !visited[client] {
 			visited[client] = true
-			err = visit(ctx, client)
+			err = visit(client, tag)
 		}
 		if err != nil {
 			r.Rediscover(ctx)
@@ -138,7 +143,7 @@ func (r *Client) Rediscover(ctx context.Context) {
 
 // Ping checks that every primary answers.
 func (r *Client) Ping(ctx context.Context) error {
-	return r.eachPrimary(ctx, func(ctx context.Context, c *redis.Client) error { return c.Ping(ctx).Err() })
+	return r.eachPrimary(ctx, func(c *redis.Client, _ string) error { return c.Ping(ctx).Err() })
 }
 
 // Close closes the connections, and ends an embedded Redis.

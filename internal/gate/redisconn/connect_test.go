@@ -39,18 +39,3 @@ func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
 }
 
 func TestMain(m *testing.M) { testbed.Main(m) }
-
-func TestCheckSaysHowToFixRedis(t *testing.T) {
-	server := testbed.RedisFor(t, testbed.RedisOptions{})
-	r, err := Connect(server.URL(), nil)
-	require.NoError(t, err)
-	defer r.Close()
-	require.NoError(t, r.Check(t.Context(), AOF, 1))
-	for _, row := range [][3]string{
-		{"appendfsync", "everysec", "always"}, {"no-appendfsync-on-rewrite", "yes", "no"}, {"maxmemory-policy", "allkeys-lru", "noeviction"},
-	} {
-		require.NoError(t, server.Client().ConfigSet(t.Context(), row[0], row[1]).Err())
-		assert.ErrorContains(t, r.Check(t.Context(), AOF, 1), "CONFIG SET "+row[0]+" "+row[2])
-		require.NoError(t, server.Client().ConfigSet(t.Context(), row[0], row[2]).Err())
-	}
-}

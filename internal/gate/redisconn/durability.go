@@ -1,19 +1,13 @@
 package redisconn
 
 import (
+	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"coupond/internal/pace"
 )
 
 // Durability says what an answer that shows an issuance waits for.
@@ -27,91 +21,96 @@ const (
 	Memory  Durability = "memory"  // Redis has it in memory
 )
 
-// warmUp is how long start-up waits for a Redis that is loading its data or
-// gathering its replicas.
-const warmUp = 8 * time.Second
-
-// DefaultDurability returns the strongest fast level that suits the topology.
-func (t Topology) DefaultDurability() Durability {
-	switch t {
-	case Single:
-		return AOF
-	case Sentinel, Cluster:
-		return Replica
-	default:
-		return Commit
-	}
+// Choice is a level of durability, and the reason for it in words for the log.
+type Choice struct {
+	Level  Durability
+	Reason string
 }
 
 var errFewReplicas = errors.New("too few replicas")
 
-// Check makes sure that Redis can give a level and cannot evict the gate. If not,
-// the error says what to change: coupond never changes a Redis's configuration.
-func (r *Client) Check(ctx context.Context, level Durability, minReplicas int) error {
-	if r.Topology == Embedded {
-		if level == AOF || level == Replica {
-			return fmt.Errorf("--durability=%s needs --redis: the embedded Redis has no disk and no replicas", level)
-		}
-		return nil
-	}
-	began := time.Now()
-	isWarmingUp := func(err error) bool {
-		return time.Since(began) < warmUp && (errors.Is(err, errFewReplicas) || redis.HasErrorPrefix(err, "LOADING"))
-	}
-	_, err := pace.Retry(ctx, func() (struct{}, error) {
-		return struct{}{}, r.eachPrimary(ctx, func(ctx context.Context, c *redis.Client) error {
-			return r.checkServer(ctx, c, level, minReplicas)
-		})
-	}, isWarmingUp)
-	if err != nil {
-		return fmt.Errorf("redis at %s: %w%s", r.Addr, err, hint(err))
-	}
-	return nil
+// obstacles are what keeps a Redis from the fast levels. Each is nil if nothing does.
+type obstacles struct {
+	// identity is set if a restart or a failover might go unnoticed, which rules out
+	// every level but commit.
+	identity error
+	// doubt is set if a proxy could be neither seen nor ruled out. The operator may
+	// know better, so it only keeps coupond from choosing a fast level by itself.
+	doubt    error
+	replicas error
+	fsync    error
 }
 
-// hint names the likely cause of an error that does not.
-func hint(err error) string {
-	switch {
-	case errors.As(err, new(x509.UnknownAuthorityError)):
-		return "; give its authority with --redis-ca"
-	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, io.EOF):
-		return "; if it needs TLS, use rediss://"
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
-		return "; it did not answer, so check the address, and that rediss:// is used only for a TLS port"
-	}
-	return ""
+// add takes on the obstacles of another primary.
+func (o *obstacles) add(other obstacles) {
+	o.identity, o.doubt = cmp.Or(o.identity, other.identity), cmp.Or(o.doubt, other.doubt)
+	o.replicas, o.fsync = cmp.Or(o.replicas, other.replicas), cmp.Or(o.fsync, other.fsync)
 }
 
-func (r *Client) checkServer(ctx context.Context, c *redis.Client, level Durability, minReplicas int) error {
-	if err := c.Ping(ctx).Err(); err != nil {
-		return err
+// choose returns the strongest fast level that nothing stands against, or else commit.
+// Replicas come first: where there are any, a failover can leave the fsynced disk behind.
+func (o *obstacles) choose(topology Topology) Choice {
+	switch unproven := cmp.Or(o.identity, o.doubt); {
+	case unproven != nil:
+		return Choice{Commit, unproven.Error()}
+	case o.replicas == nil && topology == Single:
+		return Choice{Replica, "Redis has replicas online, and answers WAIT"}
+	case o.replicas == nil:
+		return Choice{Replica, "Redis can fail over, and answers WAIT"}
+	case topology != Single:
+		return Choice{Commit, fmt.Sprintf("Redis can fail over, but %v", o.replicas)}
+	case o.fsync == nil:
+		return Choice{AOF, "Redis fsyncs each write before it replies"}
+	default:
+		return Choice{Commit, fmt.Sprintf("not replica: %v; not aof: %v", o.replicas, o.fsync)}
 	}
-	info, err := c.Info(ctx).Result()
-	if err != nil {
-		return err
-	}
-	if policy := infoField(info, "maxmemory_policy"); strings.HasPrefix(policy, "allkeys") {
-		return fmt.Errorf("maxmemory-policy %s may evict the gate; run: CONFIG SET maxmemory-policy noeviction", policy)
-	}
-	if infoField(info, "cluster_enabled") == "1" && r.Topology != Cluster {
-		return errors.New("this is a cluster, so --redis must start with redis+cluster://")
-	}
-	if role := infoField(info, "role"); role != "master" {
-		return errors.New("this is not a primary; give --redis the primary, or use redis+sentinel://")
-	}
+}
+
+// refuse returns why a level that the operator named cannot be had, or nil.
+func (o *obstacles) refuse(level Durability) error {
+	var obstacle error
 	switch level {
 	case AOF:
-		return checkFsync(ctx, c)
+		obstacle = cmp.Or(o.identity, o.fsync)
 	case Replica:
-		// Under Sentinel or Cluster a missing replica is what a failover leaves, and
-		// an instance must be able to start then. Its answers wait for the store.
-		if online := onlineReplicas(info); online < minReplicas && r.Topology == Single {
-			return fmt.Errorf("%w: %d online, and --durability=replica needs --min-replicas=%d; add one, or pass --durability=commit",
-				errFewReplicas, online, minReplicas)
-		}
-	case Commit, Memory:
+		obstacle = cmp.Or(o.identity, o.replicas)
+	case Memory:
+		obstacle = o.identity
+	case Commit:
 	}
-	return nil
+	if obstacle == nil {
+		return nil
+	}
+	return fmt.Errorf("--durability=%s cannot be had: %w; or pass --durability=commit, or leave the flag out", level, obstacle)
+}
+
+// findObstacles questions one primary, whose INFO is given. It returns an error only
+// if the server stops answering.
+func (r *Client) findObstacles(ctx context.Context, c *redis.Client, info string, minReplicas int) (obstacles, error) {
+	o := obstacles{fsync: checkFsync(ctx, c)}
+	// A script runs in the process that holds the data, whoever answers INFO.
+	inner, innerErr := c.Eval(ctx, "return redis.call('INFO')", nil).Text()
+	switch {
+	case identityOf(info) == noIdentity:
+		o.identity = errNoIdentity
+	case innerErr != nil:
+		o.doubt = fmt.Errorf("a proxy cannot be ruled out, since scripts may not call INFO (%w)", innerErr)
+	case infoField(inner, "run_id") != infoField(info, "run_id"):
+		o.identity = errors.New("INFO describes a proxy, not the server that runs the scripts, so a failover could go unnoticed")
+	}
+
+	waitErr := c.Do(ctx, "wait", 0, 1).Err()
+	// Under Sentinel or Cluster a missing replica is what a failover leaves, and an
+	// instance must be able to start then. Its answers wait for the store meanwhile.
+	if online := onlineReplicas(info); waitErr != nil {
+		o.replicas = fmt.Errorf("WAIT is refused (%w)", waitErr)
+	} else if online < minReplicas && r.Topology == Single {
+		o.replicas = fmt.Errorf("%w: %d online, and --min-replicas is %d", errFewReplicas, online, minReplicas)
+	}
+
+	// Some proxies hang up on a command that they do not know, so any error above is
+	// an obstacle, as long as the server is still there.
+	return o, c.Ping(ctx).Err()
 }
 
 // checkFsync makes sure that a server syncs each write before it replies.
@@ -120,24 +119,14 @@ func checkFsync(ctx context.Context, c redis.Cmdable) error {
 	for _, want := range [][2]string{{"appendonly", "yes"}, {"appendfsync", "always"}, {"no-appendfsync-on-rewrite", "no"}} {
 		got, err := c.ConfigGet(ctx, want[0]).Result()
 		if err != nil {
-			return fmt.Errorf("--durability=aof cannot be verified without CONFIG GET (%w); pass --durability=replica or --durability=commit", err)
+			return fmt.Errorf("fsync cannot be verified without CONFIG GET (%w)", err)
 		}
 		if got[want[0]] != want[1] {
 			fixes = append(fixes, "CONFIG SET "+want[0]+" "+want[1])
 		}
 	}
 	if len(fixes) > 0 {
-		return fmt.Errorf("--durability=aof needs an fsync before each reply; run: %s; CONFIG REWRITE (or pass --durability=commit)",
-			strings.Join(fixes, "; "))
+		return fmt.Errorf("no fsync before each reply; run: %s; CONFIG REWRITE", strings.Join(fixes, "; "))
 	}
 	return nil
-}
-
-func onlineReplicas(info string) int { return strings.Count(info, "state=online") }
-
-// infoField returns one value from the text of INFO.
-func infoField(info, name string) string {
-	_, rest, _ := strings.Cut(info, "\n"+name+":")
-	value, _, _ := strings.Cut(rest, "\r")
-	return value
 }
