@@ -12,6 +12,7 @@ type Code string
 const (
 	Issued         Code = "ISSUED"
 	AlreadyIssued  Code = "ALREADY_ISSUED"
+	Revoked        Code = "REVOKED"
 	NotStarted     Code = "NOT_STARTED"
 	Ended          Code = "ENDED"
 	Paused         Code = "PAUSED"
@@ -31,10 +32,10 @@ const (
 	AlreadyRedeemed  Code = "ALREADY_REDEEMED"
 	OrderReleased    Code = "ORDER_RELEASED"
 	Expired          Code = "EXPIRED"
-	Revoked          Code = "REVOKED"
 	TotalBelowIssued Code = "TOTAL_BELOW_ISSUED"
 	KeyTaken         Code = "KEY_TAKEN"
 	VersionMismatch  Code = "VERSION_MISMATCH"
+	HoldMismatch     Code = "HOLD_MISMATCH"
 )
 
 // Refusal is an error whose code and detail are fit to show to the caller. Any

@@ -15,8 +15,9 @@ type Call struct {
 	Users  []string
 	// Slots is how many of them may win.
 	Slots int
-	// ByUsers says that users made the claims themselves, not a backend for them.
-	ByUsers bool
+	// Revision is the one that the instance has seen. A gate lets nobody win through an
+	// instance that has missed the gate's recovery, or its own eviction.
+	Revision int64
 }
 
 // Verdict is the gate's answer to a [Call].
@@ -88,8 +89,12 @@ type SoldOutCache interface {
 type InFlight struct {
 	// Coupon is as the instance knows it now, with its latest epoch.
 	Coupon *Coupon
-	// MayWin is false while the instance may have missed a recovery.
+	// Revision is the one that the instance has seen.
+	Revision int64
+	// MayWin is false while the instance may have missed a recovery, and on hold.
 	MayWin bool
+	// OnHold says that the deployment is known to be on hold.
+	OnHold bool
 	// Done is called once the call has ended and the queue's backend has its winners.
 	Done func()
 }

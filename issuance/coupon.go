@@ -122,6 +122,10 @@ type Coupon struct {
 	// LoadedEpoch is the last epoch in which the gate was loaded from the store.
 	// It is behind Epoch while a recovery is due.
 	LoadedEpoch int64 `db:"load_epoch"`
+	// Home names the Redis, and the data in it, into which the gate was last loaded. It
+	// is empty while the gate is moving to another. A Redis that has been flushed,
+	// restarted or failed over is another home.
+	Home Text `db:"home"`
 	// Freed says that the coupon is archived and its gate is deleted from Redis.
 	Freed bool `db:"freed"`
 }
@@ -149,6 +153,8 @@ type CouponView struct {
 	*Coupon
 	Issued int64
 	Now    Instant
+	// OnHold says that the deployment is on hold, which pauses every coupon.
+	OnHold bool
 }
 
 // Remaining returns the stock that is left.
@@ -163,7 +169,7 @@ func (v CouponView) State() State {
 		return StateScheduled
 	case v.EndedBy(v.Now):
 		return StateEnded
-	case v.Paused:
+	case v.Paused || v.OnHold:
 		return StatePaused
 	case v.Remaining() == 0:
 		return StateSoldOut

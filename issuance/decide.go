@@ -3,6 +3,7 @@ package issuance
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,32 +12,38 @@ import (
 const freedPace = 25 * time.Millisecond
 
 // decide takes one batch along the path of a claim: slots, gate, queue, answer.
-func (s *Service) decide(key laneKey, requests []*request) {
-	requests = s.shedLate(key, requests)
+func (s *Service) decide(couponID int64, requests []*request) {
+	requests = s.shedLate(couponID, requests)
 	if len(requests) == 0 {
 		return
 	}
-	inFlight := s.cfg.Begin(key.couponID)
-	call := Call{Coupon: inFlight.Coupon, Users: usersOf(requests), ByUsers: key.byUsers}
+	inFlight := s.cfg.Begin(couponID)
+	call := Call{Coupon: inFlight.Coupon, Users: usersOf(requests), Revision: inFlight.Revision}
 	ctx, cancel := context.WithDeadline(context.Background(), firstArrival(requests).Add(ClaimWait))
 
 	// Slots come before the gate, so that no win ever finds the queue full.
 	if inFlight.MayWin {
-		call.Slots = s.queued.reserve(len(call.Users))
+		call.Slots = s.room.borrow(len(call.Users), s.cfg.ExtraSlots(couponID))
 	}
 	verdict, err := s.askGate(ctx, call)
 	if err != nil {
 		verdict = Verdict{Outcomes: fill(make([]Outcome, len(call.Users)), CodeOf(err))}
 	}
-	if !inFlight.MayWin {
-		replaceCode(verdict.Outcomes, QueueFull, Unavailable) // the queue is not why they had no slot
+	switch {
+	case inFlight.OnHold:
+		replaceCodes(verdict.Outcomes, Paused, QueueFull, SoldOut, NotStarted, Ended)
+	case !inFlight.MayWin:
+		replaceCodes(verdict.Outcomes, Unavailable, QueueFull) // the queue is not why they had no slot
+	}
+	if verdict.Durable {
+		verdict.Durable = s.keepRepeats(verdict, &inFlight)
 	}
 
 	mustWait := !verdict.Durable && slices.ContainsFunc(verdict.Outcomes, isPending)
 	stored := s.enqueue(verdict.Winners, call.Slots, inFlight, mustWait)
 	if !mustWait {
 		cancel()
-		s.answer(key, requests, verdict.Outcomes, err)
+		s.answer(couponID, requests, verdict.Outcomes, err)
 		return
 	}
 	// The lane moves on to its next batch while this one waits for the store.
@@ -45,16 +52,16 @@ func (s *Service) decide(key laneKey, requests []*request) {
 		if !s.awaitRows(ctx, call.Coupon, verdict, stored) {
 			hidePending(verdict.Outcomes)
 		}
-		s.answer(key, requests, verdict.Outcomes, nil)
+		s.answer(couponID, requests, verdict.Outcomes, nil)
 	}()
 }
 
 // shedLate refuses the requests that have waited too long, and returns the rest.
-func (s *Service) shedLate(key laneKey, requests []*request) []*request {
+func (s *Service) shedLate(couponID int64, requests []*request) []*request {
 	inTime := requests[:0]
 	for _, r := range requests {
 		if r.isLate() {
-			s.answer(key, []*request{r}, fill(r.outcomes, Unavailable), errOverloaded)
+			s.answer(couponID, []*request{r}, fill(r.outcomes, Unavailable), errOverloaded)
 		} else {
 			inTime = append(inTime, r)
 		}
@@ -78,18 +85,48 @@ func (s *Service) askGate(ctx context.Context, call Call) (Verdict, error) {
 	return verdict, nil
 }
 
+// keepRepeats gives this instance a copy of each pending issuance that it shows again,
+// as its queue has of each that it shows first. The call that made the win may have lost
+// its reply, and Redis would then have the only copy. The call stays in flight until
+// the copies have rows too. It returns false if they could not be kept.
+func (s *Service) keepRepeats(v Verdict, inFlight *InFlight) bool {
+	var repeats []Issuance
+	for i := range v.Outcomes {
+		if outcome := &v.Outcomes[i]; outcome.Code == AlreadyIssued && outcome.Pending {
+			repeats = append(repeats, outcome.Issuance)
+		}
+	}
+	if len(repeats) == 0 {
+		return true
+	}
+	inFlight.Done = onSecondCall(inFlight.Done)
+	return s.cfg.KeepCopies(inFlight.Coupon, v.Epoch, repeats, inFlight.Done)
+}
+
+func onSecondCall(f func()) func() {
+	var calls atomic.Int32
+	return func() {
+		if calls.Add(1) == 2 {
+			f()
+		}
+	}
+}
+
 // askStore stands in for the gate of a freed coupon. Nobody wins that, but its
 // holders must still be told of their issuance, which only the store has now.
 func (s *Service) askStore(ctx context.Context, call Call) (Verdict, error) {
 	time.Sleep(freedPace)
-	byUser, err := s.cfg.IssuancesOf(ctx, call.Coupon.ID, call.Users)
+	byUser, err := s.cfg.HoldingsOf(ctx, call.Coupon.ID, call.Users)
 	if err != nil {
 		return Verdict{}, err
 	}
 	outcomes := fill(make([]Outcome, len(call.Users)), Ended)
 	for i, user := range call.Users {
-		if held, ok := byUser[user]; ok {
-			outcomes[i] = Outcome{Code: AlreadyIssued, Issuance: held}
+		switch held, ok := byUser[user]; {
+		case held.Status == StatusRevoked:
+			outcomes[i].Code = Revoked
+		case ok:
+			outcomes[i] = Outcome{Code: AlreadyIssued, Issuance: held.Issuance}
 		}
 	}
 	return Verdict{Outcomes: outcomes}, nil
@@ -103,18 +140,18 @@ func (s *Service) askStore(ctx context.Context, call Call) (Verdict, error) {
 // Otherwise the channel is nil.
 func (s *Service) enqueue(winners *Entry, slots int, inFlight InFlight, awaited bool) <-chan bool {
 	if winners == nil {
-		s.queued.release(slots)
+		s.room.keep(slots, 0)
 		inFlight.Done()
 		return nil
 	}
-	s.queued.release(slots - len(winners.Users))
+	s.room.keep(slots, winners.Size())
 	var result chan bool
 	if awaited && s.cfg.QueueCommits {
 		result = make(chan bool, 1)
 		winners.Awaited = true
 	}
 	s.cfg.Queue.Put(winners, func(stored bool) {
-		s.queued.release(len(winners.Users))
+		s.room.release(winners.Size())
 		inFlight.Done()
 		if result != nil {
 			result <- stored
@@ -148,9 +185,9 @@ func (s *Service) awaitRows(ctx context.Context, c *Coupon, v Verdict, winnersSt
 }
 
 // answer hands each request its share of the outcomes.
-func (s *Service) answer(key laneKey, requests []*request, outcomes []Outcome, err error) {
-	s.cfg.Observe(key.couponID, outcomes, err)
-	s.waiting.release(len(outcomes))
+func (s *Service) answer(couponID int64, requests []*request, outcomes []Outcome, err error) {
+	s.cfg.Observe(couponID, outcomes, err)
+	s.waiting.Add(-int64(len(outcomes)))
 	for _, r := range requests {
 		n := copy(r.outcomes, outcomes)
 		outcomes = outcomes[n:]

@@ -1,6 +1,9 @@
 package issuance
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Outcome is the answer to one claim.
 type Outcome struct {
@@ -23,9 +26,9 @@ func fill(outcomes []Outcome, refusal Code) []Outcome {
 	return outcomes
 }
 
-func replaceCode(outcomes []Outcome, from, to Code) {
+func replaceCodes(outcomes []Outcome, to Code, from ...Code) {
 	for i := range outcomes {
-		if outcomes[i].Code == from {
+		if slices.Contains(from, outcomes[i].Code) {
 			outcomes[i].Code = to
 		}
 	}

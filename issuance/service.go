@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,6 +22,8 @@ type Config struct {
 	Queue   Queue
 	// Capacity is the number of queue slots, in issuances.
 	Capacity int
+	// ExtraSlots returns how far a coupon's wins may take the queue over its capacity.
+	ExtraSlots func(couponID int64) int
 	// QueueCommits says that the queue is done with an entry only once its rows are
 	// committed. Kafka is done as soon as the brokers have it.
 	QueueCommits bool
@@ -30,8 +33,12 @@ type Config struct {
 	// WriteHolders stores issuances that the gate of the given epoch has shown. It
 	// returns nil only if each has its row.
 	WriteHolders func(ctx context.Context, c *Coupon, epoch int64, holders []Issuance) error
-	// IssuancesOf returns, by user, the rows that some users have of a coupon.
-	IssuancesOf func(ctx context.Context, couponID int64, users []string) (map[string]Issuance, error)
+	// KeepCopies keeps pending issuances that are about to be shown again, and calls done
+	// once each has its row. If it has no room it calls done at once, and returns false.
+	// It must not block.
+	KeepCopies func(c *Coupon, epoch int64, holders []Issuance, done func()) bool
+	// HoldingsOf returns, by user, the rows that some users have of a coupon.
+	HoldingsOf func(ctx context.Context, couponID int64, users []string) (map[string]Holding, error)
 	// Repair is told of a coupon whose gate needs it, and must not block.
 	Repair func(couponID int64)
 	// Observe is told the outcomes of each batch, and any error behind them. It must
@@ -41,17 +48,12 @@ type Config struct {
 
 // Service answers claims.
 type Service struct {
-	cfg Config
-	// queued counts the wins in the queue, and waiting the claims that have no answer yet.
-	queued, waiting slots
-	batcher         Batcher[laneKey, *request]
-	requests        sync.Pool
-}
-
-// laneKey is what the claims of one gate call have in common.
-type laneKey struct {
-	couponID int64
-	byUsers  bool
+	cfg  Config
+	room room
+	// waiting counts the claims that have no answer yet.
+	waiting  atomic.Int64
+	batcher  Batcher[int64, *request]
+	requests sync.Pool
 }
 
 // request is up to MaxBatch claims of one caller.
@@ -78,7 +80,7 @@ func (r *request) size() int {
 
 // NewService returns a service. The caller runs the queue.
 func NewService(cfg Config) *Service {
-	s := &Service{cfg: cfg, queued: slots{limit: int64(cfg.Capacity)}, waiting: slots{limit: maxWaiting}}
+	s := &Service{cfg: cfg, room: room{free: cfg.Capacity}}
 	s.batcher.Limit = MaxBatch
 	s.batcher.Size = (*request).size
 	s.batcher.Handle = s.decide
@@ -90,8 +92,6 @@ type Claim struct {
 	CouponID int64
 	// User has passed [CheckID].
 	User string
-	// ByUser says that the user asks in person, not through a backend.
-	ByUser bool
 	// Arrived is when the request did. The answer comes within [ClaimWait] of it.
 	Arrived time.Time
 }
@@ -109,7 +109,7 @@ func (s *Service) Claim(claim Claim) Outcome {
 	}
 	defer s.requests.Put(r)
 	r.user[0], r.arrived = claim.User, claim.Arrived
-	s.submit(laneKey{claim.CouponID, claim.ByUser}, r)
+	s.submit(claim.CouponID, r)
 	r.answered.Wait()
 	return r.outcome[0]
 }
@@ -124,7 +124,7 @@ func (s *Service) ClaimMany(couponID int64, users []string, arrived time.Time) [
 		r := &request{users: part, outcomes: unassigned[:len(part)], arrived: arrived}
 		unassigned = unassigned[len(part):]
 		requests = append(requests, r)
-		s.submit(laneKey{couponID: couponID}, r)
+		s.submit(couponID, r)
 	}
 	for _, r := range requests {
 		r.answered.Wait()
@@ -132,18 +132,18 @@ func (s *Service) ClaimMany(couponID int64, users []string, arrived time.Time) [
 	return outcomes
 }
 
-func (s *Service) submit(key laneKey, r *request) {
-	got := s.waiting.reserve(len(r.users))
-	if got < len(r.users) {
-		s.waiting.release(got)
+func (s *Service) submit(couponID int64, r *request) {
+	claims := int64(len(r.users))
+	if s.waiting.Add(claims) > maxWaiting {
+		s.waiting.Add(-claims)
 		fill(r.outcomes, Unavailable)
-		s.cfg.Observe(key.couponID, r.outcomes, errOverloaded)
+		s.cfg.Observe(couponID, r.outcomes, errOverloaded)
 		return
 	}
 	r.answered.Add(1)
-	s.batcher.Add(key, r)
+	s.batcher.Add(couponID, r)
 }
 
 // Queued returns the number of queue slots in use. Once claims have stopped, 0
 // means that the queue's backend has every win.
-func (s *Service) Queued() int { return int(s.queued.used.Load()) }
+func (s *Service) Queued() int { return s.room.inUse() }

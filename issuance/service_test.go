@@ -21,6 +21,7 @@ type rig struct {
 	*Service
 	inFlight atomic.Int64
 	lapsed   bool
+	onHold   bool
 	durable  bool
 	// before runs ahead of each gate call, and may fail it.
 	before func(context.Context, Call) error
@@ -30,17 +31,24 @@ type rig struct {
 	calls   [][]string
 	serials map[string]int64
 	dones   []func(bool)
+	// keep is given the copies of repeats.
+	keep func(done func()) bool
 }
 
 func newRig(capacity int) *rig {
 	r := &rig{durable: true, serials: map[string]int64{}, before: func(context.Context, Call) error { return nil }}
+	r.keep = func(done func()) bool {
+		done()
+		return true
+	}
 	r.Service = NewService(Config{
-		Gate: r, Queue: r, SoldOut: r, Capacity: capacity, QueueCommits: true,
-		Repair: func(int64) {}, Observe: func(int64, []Outcome, error) {},
+		KeepCopies: func(_ *Coupon, _ int64, _ []Issuance, done func()) bool { return r.keep(done) },
+		Gate:       r, Queue: r, SoldOut: r, Capacity: capacity, QueueCommits: true,
+		ExtraSlots: func(int64) int { return 0 }, Repair: func(int64) {}, Observe: func(int64, []Outcome, error) {},
 		WriteHolders: func(ctx context.Context, _ *Coupon, _ int64, holders []Issuance) error { return r.write(ctx, holders) },
 		Begin: func(id int64) InFlight {
 			r.inFlight.Add(1)
-			return InFlight{Coupon: &Coupon{ID: id}, MayWin: !r.lapsed, Done: func() { r.inFlight.Add(-1) }}
+			return InFlight{Coupon: &Coupon{ID: id}, MayWin: !r.lapsed && !r.onHold, OnHold: r.onHold, Done: func() { r.inFlight.Add(-1) }}
 		},
 	})
 	return r
@@ -183,6 +191,78 @@ func TestALapsedInstanceMakesNoWinners(t *testing.T) {
 		r.lapsed = true
 		assert.Equal(t, Unavailable, r.ask(1, "a").Code)
 		assert.Empty(t, r.serials)
+	})
+}
+
+func TestOnHoldOnlyHoldersAreServed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(10)
+		require.Equal(t, Issued, r.ask(1, "holder").Code)
+		r.onHold = true
+		assert.Equal(t, AlreadyIssued, r.ask(1, "holder").Code)
+		assert.Equal(t, Paused, r.ask(1, "other").Code)
+		assert.Len(t, r.serials, 1)
+	})
+}
+
+func TestClaimsThatCannotWinKeepNobodyOutOfTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(3)
+		r.before = func(_ context.Context, call Call) error {
+			if call.Coupon.ID != 1 {
+				return nil
+			}
+			time.Sleep(time.Millisecond)
+			return Refuse(NotStarted, "")
+		}
+		go r.ClaimMany(1, users(10*MaxBatch), time.Now())
+		synctest.Wait()
+		var codes []Code
+		for _, user := range users(4) {
+			codes = append(codes, r.ask(2, user).Code)
+		}
+		assert.Equal(t, []Code{Issued, Issued, Issued, QueueFull}, codes)
+		time.Sleep(ClaimWait)
+	})
+}
+
+func TestAStalledCallDelaysOthersOnlyBriefly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(1)
+		r.before = func(ctx context.Context, call Call) error {
+			if call.Coupon.ID == 1 {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}
+		stalled, began := r.claim(1, "a"), time.Now()
+		assert.Equal(t, QueueFull, r.ask(2, "b").Code)
+		assert.Equal(t, SlotWait, time.Since(began))
+		<-stalled
+		assert.Equal(t, Issued, r.ask(2, "b").Code)
+	})
+}
+
+func TestAPendingRepeatIsShownOnlyWithACopyOrARow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(10)
+		r.serials["reply lost"] = 1
+		var stored func()
+		r.keep = func(done func()) bool {
+			stored = done
+			return true
+		}
+		assert.Equal(t, AlreadyIssued, r.ask(1, "reply lost").Code)
+		assert.Equal(t, int64(1), r.inFlight.Load(), "a recovery waits for the copy")
+		stored()
+		assert.Zero(t, r.inFlight.Load())
+
+		r.keep = func(done func()) bool {
+			done()
+			return false
+		}
+		r.write = func(context.Context, []Issuance) error { return errors.New("the store is down") }
+		assert.Equal(t, OutcomeUnknown, r.ask(1, "reply lost").Code)
 	})
 }
 

@@ -17,10 +17,12 @@ const (
 	// ShedAfter is when a claim that has not been sent to the gate is refused. Sent
 	// any later, it might win and have no time left to hear of it.
 	ShedAfter = ClaimWait / 2
+	// SlotWait is how long a gate call waits for queue slots that other calls have borrowed.
+	SlotWait = AnswerWithin / 12
 	// KeyWait is how long a token with an unknown key waits for the issuer's keys.
 	KeyWait = AnswerWithin / 6
-	// LookupWait is how long a request for an unknown coupon waits for a stale cache
-	// to catch up.
+	// LookupWait is how long a request may take to find its coupon, if a fresh cache
+	// does not have it.
 	LookupWait = AnswerWithin / 6
 	// LockWait is how long, from its start, requests wait for a locked change.
 	LockWait = AnswerWithin / 3

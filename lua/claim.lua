@@ -1,22 +1,15 @@
 -- Decides a batch of claims, in order. For each it checks: already issued, then
--- the window and pause, then the stock, then the slots.
+-- the window and pause, then whether the instance is barred, then the stock and the slots.
 --
 -- Each claim's result is 'ISSUED', the code of a refusal, or the value that HOLDERS
 -- has for a user who won before.
 local DAY = 86400000
 local state, now, users = read_state(), clock(), args.users
 
-local function refuse_all(code)
-  local results = {}
-  for i = 1, #users do results[i] = code end
-  return results
-end
-
 if not is_open(state) then
-  return reply{results = refuse_all('RECOVERING'), changing = is_changing(state, now)}
-end
-if args.by_users and state.hidden == 1 then
-  return reply{results = refuse_all('COUPON_NOT_FOUND'), open = true, version = state.version, total = state.total}
+  local results = {}
+  for i = 1, #users do results[i] = 'RECOVERING' end
+  return reply{results = results, changing = is_changing(state, now)}
 end
 
 -- `room` is how many may win, and `refusal` is what the others are told.
@@ -27,6 +20,7 @@ if state.archived == 1 then refusal, room = 'ENDED', 0
 elseif now < state.starts_at then refusal, room = 'NOT_STARTED', 0
 elseif has_passed(state.ends_at) or has_passed(state.valid_until) then refusal, room = 'ENDED', 0
 elseif state.paused == 1 then refusal, room = 'PAUSED', 0
+elseif stock > 0 and args.revision < state.min_revision then refusal, room = 'UNAVAILABLE', 0
 elseif stock <= args.slots then refusal, room = 'SOLD_OUT', stock
 else refusal, room = 'QUEUE_FULL', args.slots
 end

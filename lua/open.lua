@@ -6,7 +6,8 @@ end
 
 redis.call('UNLINK', STATE, LEDGER)
 redis.call('HSET', STATE, 'identity', args.identity, 'epoch', args.epoch, 'serial', args.serial,
-  'count', args.count, 'backlog', 0, unpack(args.terms))
+  'count', args.count, 'backlog', 0, 'holders_version', args.holders_version, 'min_revision', args.min_revision,
+  unpack(args.terms))
 -- The ledger starts as an empty stream, so that a missing one is known to be lost.
 local placeholder = redis.call('XADD', LEDGER, '0-1', 'empty', '')
 redis.call('XDEL', LEDGER, placeholder)

@@ -13,9 +13,9 @@
 -- its first write, and still answers the claims that write nothing.
 
 local STATE = KEYS[1]       -- hash: the coupon's terms, counters and lock
-local HOLDERS = KEYS[2]     -- hash: user -> "serial issued_at expires_at"
+local HOLDERS = KEYS[2]     -- hash: user -> "serial issued_at expires_at", and " revoked" if so
 local LEDGER = KEYS[3]      -- stream: an entry for each call with winners, named epoch-first_serial
-local BACKLOGGED = KEYS[4]  -- set: the coupons of this hash tag whose ledger is not empty
+local BACKLOGGED = KEYS[4]  -- set: the coupons of this hash tag whose ledger is not empty, and the home
 
 local function clock()
   local time = redis.call('TIME')
@@ -31,6 +31,8 @@ local function read_state()
     count = false, backlog = false,         -- how many holders it has, and how many are in the ledger
     token = false, token_until = false,     -- who holds the lock, and when its lease ends
     wait_until = false,                     -- until when requests wait for a locked change
+    min_revision = false,                   -- that an instance must have seen to make winners
+    holders_version = false,                -- the store's, when the holders were last put right
     version = false,                        -- of the terms, which internal/gate/terms.go lists
   }
   local fields = redis.call('HGETALL', STATE)
@@ -73,6 +75,17 @@ end
 -- as long as nobody else has taken the lock.
 local function holds_lock(state, token)
   return state.identity == args.identity and state.token == token
+end
+
+-- The home is a member of BACKLOGGED that starts with the identity and ends in a random
+-- token. It is lost with the set, and is void under another identity. So while it is there,
+-- the set lists every backlog of the gates that were loaded since the home was made.
+local function is_home(member)
+  return string.sub(member, 1, #args.identity) == args.identity
+end
+
+local function has_home(home)
+  return is_home(home) and redis.call('SISMEMBER', BACKLOGGED, home) == 1
 end
 
 -- Takes on the terms of a later version. They are a list of field, value, ...

@@ -76,11 +76,19 @@ func (w *Writer) RecoverHolders(ctx context.Context, c *issuance.Coupon) error {
 			return err
 		}
 		// They were won in the last epoch in which the gate was opened.
-		if _, err := w.commitFenced(ctx, entriesOf(holders, c, c.LoadedEpoch, c.Epoch), waitForLock); err != nil {
+		if _, err := w.commitFenced(ctx, entriesOf(issuancesOf(holders), c, c.LoadedEpoch, c.Epoch), waitForLock); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func issuancesOf(holders []gate.Holder) []issuance.Issuance {
+	issuances := make([]issuance.Issuance, len(holders))
+	for i, held := range holders {
+		issuances[i] = held.Issuance
+	}
+	return issuances
 }
 
 func entriesOf(holders []issuance.Issuance, c *issuance.Coupon, epoch, fence int64) []*issuance.Entry {

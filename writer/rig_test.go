@@ -53,7 +53,7 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, err)
 	lock, err := r.gate.Lock(ctx, c.Coupon)
 	require.NoError(t, err)
-	require.NoError(t, lock.Open(ctx, c.Coupon, 0, 0))
+	require.NoError(t, lock.Open(ctx, c.Coupon, gate.Opening{}))
 
 	r.coupon, r.writer = c.Coupon, New(r.store, r.gate, r, log)
 	ended := make(chan error)

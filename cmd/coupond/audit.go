@@ -31,7 +31,7 @@ func (c *auditCmd) Run(e *env) error {
 		return err
 	}
 	defer servers.Close()
-	auditor := audit.Auditor{Gate: servers.Gate, Store: servers.Store}
+	auditor := audit.Auditor{Gate: servers.Gate, Store: servers.Store, StoreOnly: servers.Embedded()}
 	ids, err := auditor.Coupons(e.ctx, c.ID)
 	if err != nil {
 		return err
@@ -48,10 +48,10 @@ func (c *auditCmd) Run(e *env) error {
 			return fmt.Errorf("coupon %d: %w", id, err)
 		}
 		switch {
-		case !report.OK:
+		case report.Broken():
 			broken++
 			printReport(e.stdout, "BROKEN", report)
-		case !drained || auditor.SkippedGate(report):
+		case !drained || !report.OK:
 			unfinished++
 			printReport(e.stdout, "unfinished", report)
 		default:

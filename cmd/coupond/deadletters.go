@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"coupond/internal/recovery"
 	"coupond/internal/recovery/deadletter"
 	"coupond/internal/server"
 	"coupond/internal/store"
@@ -13,7 +14,7 @@ import (
 type deadLettersCmd struct {
 	Servers server.ServersConfig `embed:""`
 	List    listLettersCmd       `cmd:"" default:"1" help:"Print each as a line of JSON."`
-	Retry   retryLettersCmd      `cmd:"" help:"Write them again, and delete those that are then stored."`
+	Retry   retryLettersCmd      `cmd:"" help:"Give them rows, and delete those that then have one. Safe in mid-drop."`
 	Discard discardLettersCmd    `cmd:"" help:"Delete the given ones for good."`
 }
 
@@ -41,26 +42,37 @@ func (listLettersCmd) Run(e *env, parent *deadLettersCmd) error {
 }
 
 type retryLettersCmd struct {
-	IDs []int64 `arg:"" optional:"" name:"id" help:"Dead letters to retry. Without any, all."`
+	IDs        []int64 `arg:"" optional:"" name:"id" help:"Dead letters to retry. Without any, all."`
+	RaiseTotal bool    `help:"Where a coupon's total is used up, raise it by what is missing."`
 }
 
 func (c *retryLettersCmd) Run(e *env, parent *deadLettersCmd) error {
+	servers, err := server.Open(e.ctx, parent.Servers, store.Existing, e.log)
+	if err != nil {
+		return err
+	}
+	defer servers.Close()
+
 	var parked int
-	err := withStore(e, parent.Servers, func(s *store.Store) error {
-		return deadletter.Each(e.ctx, s, c.IDs, func(d store.DeadLetter) error {
-			obstacle, err := deadletter.Retry(e.ctx, s, d)
-			switch {
-			case err != nil:
-				return err
-			case obstacle != "":
-				parked++
-				fmt.Fprintf(e.stdout, "%d stays parked: %s\n", d.ID, obstacle)
-			default:
-				fmt.Fprintf(e.stdout, "%d is stored\n", d.ID)
-			}
-			return nil
+	retrier := deadletter.Retrier{Store: servers.Store, RaiseTotal: c.RaiseTotal, Report: func(d store.DeadLetter, result store.Honoured) {
+		switch {
+		case result.Obstacle != "":
+			parked++
+			fmt.Fprintf(e.stdout, "%d stays parked: %s\n", d.ID, result.Obstacle)
+		case d.Source == "" && result.Serial != d.Serial:
+			fmt.Fprintf(e.stdout, "%d is stored, with serial %d since another user has %d\n", d.ID, result.Serial, d.Serial)
+		default:
+			fmt.Fprintf(e.stdout, "%d is stored\n", d.ID)
+		}
+	}}
+	if servers.Embedded() {
+		err = retrier.Retry(e.ctx, c.IDs)
+	} else {
+		err = servers.WithReconciler(e.ctx, e.log, func(r *recovery.Reconciler) error {
+			retrier.Reconciler = r
+			return retrier.Retry(e.ctx, c.IDs)
 		})
-	})
+	}
 	if err == nil && parked > 0 {
 		return fmt.Errorf("dead letters that stay parked: %d", parked)
 	}

@@ -33,6 +33,9 @@ type cli struct {
 	Serve       serveCmd       `cmd:"" help:"Serve the API."`
 	Write       writeCmd       `cmd:"" help:"Write issuances from Kafka to the store, without the API."`
 	Audit       auditCmd       `cmd:"" help:"Compare gate, ledger and store. Exits 1 on a broken promise."`
+	Resume      resumeCmd      `cmd:"" help:"Lift the hold, so that coupons are sold again."`
+	Sweep       sweepCmd       `cmd:"" help:"Write what the ledgers of a Redis still hold, such as one that was left behind."`
+	Adopt       adoptCmd       `cmd:"" help:"Take a restored database back into service, or make a copy its own deployment."`
 	DeadLetters deadLettersCmd `cmd:"" help:"List, retry or discard what is parked."`
 	ForgetTopic forgetTopicCmd `cmd:"" help:"Stop recoveries waiting for Kafka topics that no instance uses."`
 	Purge       purgeCmd       `cmd:"" help:"Delete the rows of finished coupons."`

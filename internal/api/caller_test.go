@@ -70,27 +70,13 @@ func TestOnlyAWholeKeyInOneBearerHeaderCounts(t *testing.T) {
 	s.call(adminKey, "GET /coupons", "", "Authorization: Bearer "+apiKey).is(http.StatusUnauthorized)
 }
 
-// watchedClaims notes whether each claim came from a user. The gate needs to know, to
-// refuse a coupon that was hidden after the look-up.
-type watchedClaims struct {
-	api.Claims
-	byUser *list[bool]
-}
-
-func (w watchedClaims) Claim(claim issuance.Claim) issuance.Outcome {
-	w.byUser.add(claim.ByUser)
-	return w.Claims.Claim(claim)
-}
-
 func TestAUserIsAlwaysTheTokensSubject(t *testing.T) {
-	byUser, eve := &list[bool]{}, tokenOf(t, "eve")
-	s := start(t, keyed()).with(func(deps *api.Deps) { deps.Claims = watchedClaims{deps.Claims, byUser} })
+	s, eve := start(t, keyed()), tokenOf(t, "eve")
 	s.claim("drop", "bob").is(http.StatusOK)
 
 	assert.Equal(t, "[]", s.call(eve, "GET /wallet", "", "X-User-Id: bob").raw("items"))
 	s.call(eve, "GET /wallet/drop", "", "X-User-Id: bob").refused(http.StatusNotFound, issuance.NotIssued)
 	assert.Equal(t, `"eve"`, s.call(eve, "POST /coupons/drop/issue", "", "X-User-Id: bob").raw("user_id"))
-	assert.Equal(t, []bool{false, true}, byUser.all())
 }
 
 func TestAHiddenCouponLooksLikeNone(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"coupond/internal/api/auth"
 	"coupond/issuance"
 )
 
@@ -35,7 +34,7 @@ func (s *server) claim(c *gin.Context, who caller) error {
 		s.ObserveClaim(issuance.CodeOf(err), time.Since(who.arrived))
 		return err
 	}
-	outcome := s.Claims.Claim(issuance.Claim{CouponID: coupon.ID, User: user, ByUser: who.Role == auth.User, Arrived: who.arrived})
+	outcome := s.Claims.Claim(issuance.Claim{CouponID: coupon.ID, User: user, Arrived: who.arrived})
 	s.ObserveClaim(outcome.Code, time.Since(who.arrived))
 	sendOutcome(c.Writer, &outcome)
 	return nil

@@ -27,6 +27,9 @@ type Health struct {
 	Ready bool `json:"ready"`
 	// Servers says how each shared server is doing. Anyone may read it.
 	Servers map[string]string `json:"servers"`
+	// Hold is the ID of the hold that stands, and HoldReason why it was placed.
+	Hold       issuance.Text `json:"hold,omitzero"`
+	HoldReason issuance.Text `json:"hold_reason,omitzero"`
 }
 
 // Deps is what the routes call. Every field is required. An [issuance.Refusal] that

@@ -48,7 +48,7 @@ paths:
                 allOf: [{$ref: "#/components/schemas/Problem"}]
                 oneOf:
                   - {required: [issuance], properties: {code: {enum: [ALREADY_ISSUED]}, issuance: {$ref: "#/components/schemas/Issuance"}}}
-                  - {properties: {code: {enum: [NOT_STARTED, ENDED, PAUSED, SOLD_OUT]}}}
+                  - {properties: {code: {enum: [REVOKED, NOT_STARTED, ENDED, PAUSED, SOLD_OUT]}}}
         "413": {$ref: "#/components/responses/TooLarge"}
         "429":
           description: The user claims too often. Nothing was taken.
@@ -249,7 +249,7 @@ paths:
       tags: [operator]
       operationId: revoke
       summary: Take an issuance from its user
-      description: The stock stays used, and the user cannot claim again.
+      description: The stock stays used, and the user's claims get REVOKED.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Revocation"}}}
@@ -275,6 +275,37 @@ paths:
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoCoupon"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /resume:
+    post:
+      tags: [operator]
+      operationId: resume
+      summary: Lift a hold
+      description: Lifts the named hold and no later one. With no hold it changes nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [hold]
+              properties:
+                hold: {type: string, description: The ID that /readyz shows.}
+      responses:
+        "200":
+          description: The hold is lifted. The body is that of /readyz.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409":
+          description: A different hold stands.
+          content:
+            application/problem+json:
+              schema: {allOf: [{$ref: "#/components/schemas/Problem"}], properties: {code: {enum: [HOLD_MISMATCH]}}}
+        "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /coupons/{id}/issuances:
@@ -631,7 +662,7 @@ components:
               user_id: {$ref: "#/components/schemas/ID"}
               code:
                 type: string
-                enum: [ISSUED, ALREADY_ISSUED, NOT_STARTED, ENDED, PAUSED, SOLD_OUT, COUPON_NOT_FOUND,
+                enum: [ISSUED, ALREADY_ISSUED, REVOKED, NOT_STARTED, ENDED, PAUSED, SOLD_OUT,
                        QUEUE_FULL, RECOVERING, UNAVAILABLE, OUTCOME_UNKNOWN]
               issuance: {$ref: "#/components/schemas/Issuance"}
 
@@ -682,6 +713,8 @@ components:
       properties:
         ready: {type: boolean}
         servers: {type: object, additionalProperties: {type: string}}
+        hold: {type: string, description: "The ID of the hold, while the deployment is on hold and sells nothing."}
+        hold_reason: {type: string, description: Why the hold was placed.}
 
     Problem:
       type: object
@@ -694,5 +727,5 @@ components:
           type: string
           enum: [INVALID_REQUEST, UNAUTHENTICATED, FORBIDDEN, NOT_FOUND, COUPON_NOT_FOUND, NOT_ISSUED, METHOD_NOT_ALLOWED,
                  ALREADY_ISSUED, NOT_STARTED, ENDED, PAUSED, SOLD_OUT, ALREADY_REDEEMED, ORDER_RELEASED, EXPIRED, REVOKED,
-                 TOTAL_BELOW_ISSUED, KEY_TAKEN, VERSION_MISMATCH, TOO_LARGE, RATE_LIMITED,
+                 TOTAL_BELOW_ISSUED, KEY_TAKEN, HOLD_MISMATCH, VERSION_MISMATCH, TOO_LARGE, RATE_LIMITED,
                  QUEUE_FULL, RECOVERING, UNAVAILABLE, OUTCOME_UNKNOWN]

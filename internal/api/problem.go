@@ -50,6 +50,7 @@ var problems = prebuilt(map[issuance.Code]*problem{
 	issuance.Revoked:          {status: http.StatusConflict, detail: "the issuance was revoked"},
 	issuance.TotalBelowIssued: {status: http.StatusConflict, detail: "more than that total are issued"},
 	issuance.KeyTaken:         {status: http.StatusConflict, detail: "another coupon has this key"},
+	issuance.HoldMismatch:     {status: http.StatusConflict, detail: "a different hold stands"},
 	issuance.VersionMismatch:  {status: http.StatusPreconditionFailed, detail: "the coupon is not at the version that the request names"},
 	tooLarge:                  {status: http.StatusRequestEntityTooLarge, detail: "the body is too large"},
 	issuance.RateLimited:      {status: http.StatusTooManyRequests, detail: "too many claims by this user"},

@@ -51,6 +51,7 @@ func (s *server) routes() []route {
 		{get, "/coupons/:id/audit", auth.Operator, s.audit},
 		{get, "/coupons/:id/history", auth.Operator, s.history},
 		{get, "/coupons/:id/stats", auth.Operator, s.stats},
+		{post, "/resume", auth.Operator, s.resume},
 	}
 }
 
@@ -122,7 +123,7 @@ func (s *server) authorize(c *gin.Context, least auth.Role) (caller, error) {
 
 // coupon returns the coupon that the path names, unless it is hidden from the caller.
 func (s *server) coupon(c *gin.Context, who caller) (*issuance.Coupon, error) {
-	coupon, err := s.Coupons.Lookup(c.Request.Context(), c.Param("id"))
+	coupon, err := s.Coupons.Lookup(c.Request.Context(), c.Param("id"), who.arrived)
 	switch {
 	case issuance.CodeOf(err) == issuance.CouponNotFound:
 		return nil, who.noSuchCoupon()

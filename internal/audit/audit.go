@@ -18,6 +18,8 @@ import (
 type Auditor struct {
 	Gate  *gate.Gate
 	Store *store.Store
+	// StoreOnly is for a data folder that no instance is serving, and so has no gates.
+	StoreOnly bool
 	// Progress, if set, is told how many of the holders and rows have been read.
 	Progress func(done, total int64)
 }
@@ -36,6 +38,9 @@ func (a *Auditor) Audit(ctx context.Context, id int64) (Report, error) {
 	}
 	if err := a.checkStore(ctx, &r); err != nil {
 		return r, err
+	}
+	if r.Gate == GateRecovering && !a.StoreOnly {
+		r.addProblem(notCompared)
 	}
 	r.OK = len(r.Problems) == 0
 	return r, nil
@@ -60,7 +65,11 @@ func (a *Auditor) checkStore(ctx context.Context, r *Report) error {
 	if r.Parked > 0 {
 		r.addProblem("%d parked issuances have no row, and may have been shown; see: coupond dead-letters list", r.Parked)
 	}
-	return nil
+	head, err := a.Store.Head(ctx)
+	if head.Stands() {
+		r.addProblem("the deployment is on hold %s: %s", head.Hold.ID, head.Reason)
+	}
+	return err
 }
 
 // compare adds the gate's side to the report. If the gate is closed, or is recovered
@@ -85,6 +94,9 @@ func (a *Auditor) compare(ctx context.Context, c *issuance.Coupon, r *Report) er
 	r.Gate, r.Holders = GateOpen, before.Holders
 	if pass.highestRow > after.Serial {
 		r.addProblem("the store has serial %d, which the gate has not reached", pass.highestRow)
+	}
+	if pass.revokesDiffer != "" && after.HoldersVersion == before.HoldersVersion {
+		r.addProblem("user %q is revoked in only one of the gate and the store", pass.revokesDiffer)
 	}
 	if before.Holders > before.Total {
 		r.addProblem("oversold: the gate has %d holders for a total of %d", before.Holders, before.Total)

@@ -21,6 +21,8 @@ type comparison struct {
 	held       big.Int // bit n is set if the gate has a holder of serial n
 	highestRow int64
 	done       int64
+	// revokesDiffer is a user who is revoked in only one of gate and store, or "".
+	revokesDiffer string
 }
 
 func (c *comparison) addProgress(n int) {
@@ -58,7 +60,7 @@ func (c *comparison) checkHolders(ctx context.Context) error {
 		for i, h := range holders {
 			users[i] = h.UserID
 		}
-		byUser, err := c.Store.IssuancesOf(ctx, c.coupon.ID, users)
+		byUser, err := c.Store.HoldingsOf(ctx, c.coupon.ID, users)
 		if err != nil {
 			return err
 		}
@@ -70,7 +72,8 @@ func (c *comparison) checkHolders(ctx context.Context) error {
 	return nil
 }
 
-func (c *comparison) checkHolder(h, row issuance.Issuance) {
+func (c *comparison) checkHolder(holder gate.Holder, stored issuance.Holding) {
+	h, row := holder.Issuance, stored.Issuance
 	if h.Serial < 1 || h.Serial > c.info.Serial {
 		return
 	}
@@ -78,6 +81,9 @@ func (c *comparison) checkHolder(h, row issuance.Issuance) {
 	c.held.SetBit(&c.held, int(h.Serial), 1)
 	switch {
 	case row == h:
+		if holder != gate.HolderOf(stored) {
+			c.revokesDiffer = h.UserID
+		}
 	case row.Serial != 0:
 		c.report.addProblem("user %q holds %s in the gate, and %s in the store", h.UserID, describe(h), describe(row))
 	case c.ledger[h.Serial] != h:

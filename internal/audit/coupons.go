@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"coupond/internal/gate/redisconn"
 	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
@@ -37,7 +36,7 @@ func (a *Auditor) Coupons(ctx context.Context, ref string) ([]int64, error) {
 // AwaitDrained reports whether a coupon's gate came to be open, with an empty ledger,
 // in time. It waits through an outage.
 func (a *Auditor) AwaitDrained(ctx context.Context, id int64, timeout time.Duration) bool {
-	if a.embedded() {
+	if a.StoreOnly {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -56,10 +55,3 @@ func (a *Auditor) drained(ctx context.Context, id int64) bool {
 	info, err := a.Gate.Inspect(ctx, coupon.Coupon)
 	return err == nil && info.Open && info.OldestSerial == 0
 }
-
-// SkippedGate reports whether the audit left out a gate that should have been open.
-func (a *Auditor) SkippedGate(r Report) bool { return r.Gate == GateRecovering && !a.embedded() }
-
-// embedded means that the gates are empty: they live in the serving process, which
-// cannot run while a command has the folder.
-func (a *Auditor) embedded() bool { return a.Gate.Topology() == redisconn.Embedded }

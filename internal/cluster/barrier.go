@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"coupond/internal/pace"
 	"coupond/internal/store"
@@ -15,7 +16,7 @@ import (
 func (m *Member) Announce(ctx context.Context, revision int64) error {
 	fresh, cancel := context.WithTimeout(ctx, issuance.FreshFor)
 	defer cancel()
-	if m.awaitAll(fresh, func(i store.Instance) bool { return i.Seen < revision }) == nil {
+	if _, err := m.awaitAll(fresh, func(i store.Instance) bool { return i.Seen < revision }); err == nil {
 		return nil
 	}
 	// By this time, a cache that has missed the change has gone stale.
@@ -23,21 +24,24 @@ func (m *Member) Announce(ctx context.Context, revision int64) error {
 	return ctx.Err()
 }
 
-// AwaitSettled returns once every live instance has settled a revision.
-func (m *Member) AwaitSettled(ctx context.Context, revision int64) error {
+// AwaitSettled returns once every live instance has settled a revision, with the marks
+// that stand for the others. Both are from one reading, so no instance is in neither.
+func (m *Member) AwaitSettled(ctx context.Context, revision int64) (marks []store.Instance, _ error) {
 	return m.awaitAll(ctx, func(i store.Instance) bool { return i.Settled < revision })
 }
 
 // awaitAll waits until no live instance, this one included, is behind.
-func (m *Member) awaitAll(ctx context.Context, behind func(store.Instance) bool) error {
+func (m *Member) awaitAll(ctx context.Context, behind func(store.Instance) bool) (marks []store.Instance, _ error) {
 	m.wake()
-	return pace.Until(ctx, func() (bool, error) {
+	var peers []store.Instance
+	err := pace.Until(ctx, func() (_ bool, err error) {
 		if behind(m.self()) {
 			return false, nil
 		}
-		peers, err := m.evictSilentPeers(ctx)
-		return !slices.ContainsFunc(peers, behind), err
+		peers, err = m.readPeers(ctx)
+		return !slices.ContainsFunc(peers, func(i store.Instance) bool { return !i.IsMark() && behind(i) }), err
 	})
+	return slices.DeleteFunc(peers, func(i store.Instance) bool { return !i.IsMark() }), err
 }
 
 // Barrier waits for the wins that are on their way to the store, in any instance's
@@ -47,22 +51,37 @@ type Barrier struct {
 	Topics *Topics
 }
 
-// Await returns nil once the store has every win that a live instance made before
-// it saw the revision.
-func (b Barrier) Await(ctx context.Context, revision int64) error {
-	if err := b.Member.AwaitSettled(ctx, revision); err != nil {
-		return fmt.Errorf("waiting for the instances: %w", err)
+// Await returns once the store has every win that a live instance made before it saw the
+// revision. The marks that it returns stand for the instances that it did not wait for.
+func (b Barrier) Await(ctx context.Context, revision int64) (marks []store.Instance, err error) {
+	err = b.waitFor("every instance to write its queue", func() (err error) {
+		marks, err = b.Member.AwaitSettled(ctx, revision)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	listing, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
 	defer cancel()
-	topics, err := b.Member.store.Topics(listing)
+	topics, err := b.Member.cfg.Store.Topics(listing)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, topic := range topics {
-		if err := b.Topics.AwaitWritten(ctx, topic); err != nil {
-			return fmt.Errorf("waiting for topic %s (if its brokers are gone for good: coupond forget-topic): %w", topic.Name, err)
+		what := fmt.Sprintf("topic %s to be written (if its brokers are gone for good: coupond forget-topic)", topic.Name)
+		if err := b.waitFor(what, func() error { return b.Topics.AwaitWritten(ctx, topic) }); err != nil {
+			return nil, err
 		}
+	}
+	return marks, nil
+}
+
+// waitFor names a wait in its error, and in the log if it outlasts an eviction.
+func (b Barrier) waitFor(what string, wait func() error) error {
+	slow := time.AfterFunc(2*issuance.InstanceLease, func() { b.Member.throttled.Warn("a recovery is still waiting", "for", what) })
+	defer slow.Stop()
+	if err := wait(); err != nil {
+		return fmt.Errorf("waiting for %s: %w", what, err)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -14,40 +15,75 @@ import (
 	"coupond/issuance"
 )
 
-var errStale = errors.New("the store is out of reach, so a coupon that is unknown here may still exist")
+// ErrStale means that an answer would rest on a cache that may have missed a change.
+var ErrStale = errors.New("the store is out of reach, so this instance may have missed a change")
 
-// Cache is an instance's copy of every coupon. Looking one up never makes an SQL
-// call, not even for an unknown one.
+// Cache is an instance's copy of the hold, and of every coupon that has a gate. Those
+// that have been freed are in its archive.
 type Cache struct {
+	archive *archive
+
 	mu    sync.RWMutex
 	byID  map[int64]*issuance.Coupon
 	byKey map[issuance.Text]*issuance.Coupon
+	// byHome has the IDs of the unfreed coupons whose gate has ever been loaded.
+	byHome map[issuance.Text]map[int64]bool
+	hold   issuance.Hold
+	lastID int64
 	// freshUntil is how long the cache is sure to have every change that was announced.
 	freshUntil time.Time
 }
 
-func newCache() *Cache {
-	return &Cache{byID: map[int64]*issuance.Coupon{}, byKey: map[issuance.Text]*issuance.Coupon{}}
+func newCache(s *store.Store) *Cache {
+	return &Cache{
+		archive: newArchive(s), byID: map[int64]*issuance.Coupon{}, byKey: map[issuance.Text]*issuance.Coupon{},
+		byHome: map[issuance.Text]map[int64]bool{},
+	}
 }
 
-// Get returns a coupon, or nil if it is not known.
+// Get returns a coupon, or nil if it is not known or is in the archive.
 func (c *Cache) Get(id int64) *issuance.Coupon {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.byID[id]
 }
 
-// Fresh is [Cache.Get], but returns nil if the cache may have missed a change.
-func (c *Cache) Fresh(id int64, now time.Time) *issuance.Coupon {
+// OnSale is [Cache.Get], but returns nil on hold, and if the cache may have missed a change.
+func (c *Cache) OnSale(id int64, now time.Time) *issuance.Coupon {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if !now.Before(c.freshUntil) {
+	if !now.Before(c.freshUntil) || c.hold.Stands() {
 		return nil
 	}
 	return c.byID[id]
 }
 
-// IDs returns the ID of every coupon, newest first.
+// Hold returns the deployment's hold, as last read.
+func (c *Cache) Hold() issuance.Hold {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.hold
+}
+
+// IsFresh reports whether the cache has every change that was announced by a time.
+func (c *Cache) IsFresh(at time.Time) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return at.Before(c.freshUntil)
+}
+
+// AwaitFresh waits, for up to [issuance.LookupWait] from a time, until the cache is fresh for it.
+func (c *Cache) AwaitFresh(ctx context.Context, at time.Time) error {
+	return pace.Until(ctx, func() (bool, error) {
+		fresh := c.IsFresh(at)
+		if !fresh && time.Since(at) > issuance.LookupWait {
+			return false, ErrStale
+		}
+		return fresh, nil
+	})
+}
+
+// IDs returns the ID of every coupon but the archive's, newest first.
 func (c *Cache) IDs() []int64 {
 	c.mu.RLock()
 	ids := slices.Collect(maps.Keys(c.byID))
@@ -57,53 +93,134 @@ func (c *Cache) IDs() []int64 {
 	return ids
 }
 
-// Lookup finds a coupon by ID or key. Only a fresh cache may say that there is none,
-// so for that answer it waits for a stale one to catch up.
-func (c *Cache) Lookup(ctx context.Context, ref string) (*issuance.Coupon, error) {
-	if coupon, _ := c.find(ref); coupon != nil {
-		return coupon, nil
-	}
-	asked := time.Now()
-	var coupon *issuance.Coupon
-	err := pace.Until(ctx, func() (bool, error) {
-		var freshUntil time.Time
-		coupon, freshUntil = c.find(ref)
-		switch {
-		case coupon != nil:
-			return true, nil
-		case asked.Before(freshUntil):
-			return false, store.ErrNoCoupon
-		case time.Since(asked) > issuance.LookupWait:
-			return false, errStale
+// Away yields the unfreed coupons whose gate was last loaded into none of the given homes.
+// The caller must not use the cache meanwhile.
+func (c *Cache) Away(homes map[issuance.Text]bool) iter.Seq[*issuance.Coupon] {
+	return func(yield func(*issuance.Coupon) bool) {
+		c.mu.RLock()
+		defer c.mu.RUnlock()
+		for home, ids := range c.byHome {
+			if homes[home] {
+				continue
+			}
+			for id := range ids {
+				if !yield(c.byID[id]) {
+					return
+				}
+			}
 		}
-		return false, nil
-	})
-	return coupon, err
+	}
 }
 
-func (c *Cache) find(ref string) (_ *issuance.Coupon, freshUntil time.Time) {
+// Find returns the coupon with an ID or key as the cache has it, fresh or not. It
+// returns nil for one in the archive.
+func (c *Cache) Find(ref string) *issuance.Coupon {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if !issuance.IsNumber(ref) {
-		return c.byKey[issuance.Text(ref)], c.freshUntil
+		return c.byKey[issuance.Text(ref)]
 	}
 	id, _ := strconv.ParseInt(ref, 10, 64) // too large a number is no coupon's
-	return c.byID[id], c.freshUntil
+	return c.byID[id]
+}
+
+// Lookup finds any coupon by ID or key, as of the time at which it was asked for or later.
+func (c *Cache) Lookup(ctx context.Context, ref string, asked time.Time) (*issuance.Coupon, error) {
+	if err := c.AwaitFresh(ctx, asked); err != nil {
+		return nil, err
+	}
+	if coupon := c.Find(ref); coupon != nil {
+		return coupon, nil
+	}
+	name, possible := c.nameOf(ref)
+	if !possible {
+		return nil, store.ErrNoCoupon
+	}
+	return c.archive.find(ctx, name, asked.Add(issuance.LookupWait))
+}
+
+// nameOf parses an ID or key, and reports whether any coupon could have it.
+func (c *Cache) nameOf(ref string) (_ name, possible bool) {
+	if !issuance.IsNumber(ref) {
+		return name{key: issuance.Text(ref)}, len(ref) <= issuance.MaxIDBytes
+	}
+	id, err := strconv.ParseInt(ref, 10, 64)
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return name{id: id}, err == nil && id >= 1 && id <= c.lastID
+}
+
+// ByID returns the coupons of some rows that have just been read from the store.
+func (c *Cache) ByID(ctx context.Context, ids []int64) (map[int64]*issuance.Coupon, error) {
+	found := make(map[int64]*issuance.Coupon, len(ids))
+	var archived []name
+	for _, id := range ids {
+		found[id] = c.Get(id)
+		if found[id] == nil {
+			archived = append(archived, name{id: id})
+		}
+	}
+	loaded, err := c.archive.getOrLoad(ctx, archived)
+	for name, coupon := range loaded {
+		found[name.id] = coupon
+	}
+	return found, err
+}
+
+// Retire moves a freed coupon to the archive, once its gate is deleted.
+func (c *Cache) Retire(id int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.byID[id]; old != nil && old.Freed {
+		c.remove(old)
+		c.archive.forget()
+	}
 }
 
 func (c *Cache) put(changed []store.Coupon) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, row := range changed {
-		// The old key goes, unless another coupon has taken it meanwhile.
-		if old := c.byID[row.ID]; old != nil && c.byKey[old.Key] == old {
-			delete(c.byKey, old.Key)
+		if old := c.byID[row.ID]; old != nil {
+			c.remove(old)
 		}
-		c.byID[row.ID] = row.Coupon
-		if row.Key != "" {
-			c.byKey[row.Key] = row.Coupon
+		c.add(row.Coupon)
+		if row.Freed {
+			c.archive.forget() // it may have the coupon under an earlier key
 		}
 	}
+}
+
+func (c *Cache) add(coupon *issuance.Coupon) {
+	c.byID[coupon.ID] = coupon
+	if coupon.Key != "" {
+		c.byKey[coupon.Key] = coupon
+	}
+	if coupon.LoadedEpoch > 0 && !coupon.Freed {
+		if c.byHome[coupon.Home] == nil {
+			c.byHome[coupon.Home] = map[int64]bool{}
+		}
+		c.byHome[coupon.Home][coupon.ID] = true
+	}
+}
+
+func (c *Cache) remove(coupon *issuance.Coupon) {
+	delete(c.byID, coupon.ID)
+	if c.byKey[coupon.Key] == coupon { // another coupon may have taken the key
+		delete(c.byKey, coupon.Key)
+	}
+	delete(c.byHome[coupon.Home], coupon.ID)
+	if len(c.byHome[coupon.Home]) == 0 {
+		delete(c.byHome, coupon.Home)
+	}
+}
+
+// putHead takes on what a poll has read of the deployment, and returns the hold from before.
+func (c *Cache) putHead(head store.Head) (before issuance.Hold) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before, c.hold, c.lastID = c.hold, head.Hold, head.LastCouponID
+	return before
 }
 
 // markPolled records that the cache has every change from before the given time.

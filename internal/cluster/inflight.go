@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"sync"
+	"time"
 
 	"coupond/issuance"
 )
@@ -14,18 +15,34 @@ type inFlight struct {
 	calls map[int64]int
 }
 
-// Begin tracks one gate call, for a coupon that is in the cache.
+// Begin tracks one gate call, for a coupon that has been looked up.
 func (m *Member) Begin(couponID int64) issuance.InFlight {
 	revision := m.inFlight.begin()
 	mayWin := m.lease.isHeld()
 	// The coupon is read last. An earlier copy could lack a recovery that the revision
 	// or the lease already reflects, and the call would go on in the old epoch.
-	coupon := m.Get(couponID)
-	return issuance.InFlight{Coupon: coupon, MayWin: mayWin, Done: func() {
+	call := issuance.InFlight{Coupon: m.Get(couponID), Revision: revision, MayWin: mayWin}
+	if call.Coupon == nil {
+		call.Coupon = &issuance.Coupon{ID: couponID, Freed: true} // it is in the archive
+	}
+	if m.Hold().Stands() {
+		call.MayWin = false
+		call.OnHold = m.IsFresh(time.Now()) // or else it may have been lifted
+	}
+	call.Done = func() {
 		if settled := m.inFlight.end(revision); settled {
 			m.wake() // a recovery may be waiting to hear of it
 		}
-	}}
+	}
+	return call
+}
+
+// Drained reports whether no gate call is in flight, so that every win which this instance
+// has shown is in the store or in Kafka.
+func (m *Member) Drained() bool {
+	m.inFlight.mu.Lock()
+	defer m.inFlight.mu.Unlock()
+	return len(m.inFlight.calls) == 0
 }
 
 func (f *inFlight) begin() (revision int64) {

@@ -6,14 +6,20 @@
 // seen, and which it has settled: every gate call from before has ended, and the
 // queue's backend has its winners. An edit waits until it is seen everywhere, and a
 // recovery until it is settled.
+//
+// An instance that goes silent is evicted. Its row then stays as a mark, since Redis may
+// have the only copy of its last wins, until package recovery has made sure of them.
 package cluster
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
+	"coupond/internal/gate/redisconn"
+	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
 )
@@ -21,35 +27,45 @@ import (
 const (
 	// minBeatGap is the least time between beats that only report progress.
 	minBeatGap = 20 * time.Millisecond
-	// pollPage is how many changed coupons one query reads.
-	pollPage = 500
+	// evictEvery is how often an instance looks for silent peers, and for marks.
+	evictEvery = issuance.InstanceLease / 5
 )
 
-// ErrReplaced means that the database now belongs to another deployment.
-var ErrReplaced = errors.New("the database has been replaced by another deployment's; restart coupond")
+// ErrReplaced means that the database is no longer the one that the instance started on.
+var ErrReplaced = errors.New("the database has been replaced by a restored one, or by another deployment's; restart coupond")
+
+// Config describes an instance to the others.
+type Config struct {
+	Store *store.Store
+	// Topic is what it produces to, or nil.
+	Topic *store.Topic
+	// Durability is the level at which it shows wins.
+	Durability redisconn.Durability
+	Log        *slog.Logger
+}
 
 // Member is this instance, as one of the deployment's.
 type Member struct {
 	*Cache
-	store *store.Store
-	id    string
-	topic *store.Topic
-	log   *slog.Logger
+	cfg       Config
+	id        string
+	throttled *slog.Logger
 	// wakeUp starts the next round at once.
 	wakeUp   chan struct{}
 	lease    lease
 	inFlight inFlight
+	// lastMark is the revision of the latest mark at the last look, or 0 for none.
+	lastMark atomic.Int64
 
-	// Only the rounds use these: the revision that has been read, and the last beat.
-	revision int64
+	// Only the rounds use these: what the last poll read, and the last beat.
+	polled   store.Head
 	reported store.Instance
 }
 
-// Join registers an instance and reads the coupons. Topic is what it produces to,
-// or nil. The caller starts Run.
-func Join(ctx context.Context, s *store.Store, topic *store.Topic, log *slog.Logger) (*Member, error) {
+// Join registers an instance and reads the coupons. The caller starts Run.
+func Join(ctx context.Context, cfg Config) (*Member, error) {
 	m := &Member{
-		Cache: newCache(), store: s, id: store.NewID(), topic: topic, log: log,
+		Cache: newCache(cfg.Store), cfg: cfg, id: store.NewID(), throttled: pace.Throttle(cfg.Log),
 		wakeUp: make(chan struct{}, 1), inFlight: inFlight{calls: map[int64]int{}},
 	}
 	return m, m.round(ctx)
@@ -58,7 +74,7 @@ func Join(ctx context.Context, s *store.Store, topic *store.Topic, log *slog.Log
 // Run polls and beats until ctx ends, and then leaves.
 func (m *Member) Run(ctx context.Context) error {
 	defer m.Leave(ctx)
-	evictions := time.NewTicker(issuance.OutageAfter)
+	evictions := time.NewTicker(evictEvery)
 	defer evictions.Stop()
 	failing := false // an outage is logged once when it starts, and once when it ends
 	for {
@@ -75,12 +91,12 @@ func (m *Member) Run(ctx context.Context) error {
 		err := work(bounded)
 		cancel()
 		switch {
-		case errors.Is(err, ErrReplaced):
+		case errors.Is(err, ErrReplaced) || errors.Is(err, store.ErrBehind):
 			return err
 		case err != nil && !failing && ctx.Err() == nil:
-			m.log.Warn("lost the store", "error", err)
+			m.cfg.Log.Warn("lost the store", "error", err)
 		case err == nil && failing:
-			m.log.Info("the store is back")
+			m.cfg.Log.Info("the store is back")
 		}
 		failing = err != nil
 	}
@@ -97,14 +113,15 @@ func (m *Member) wake() {
 // after the beat waits for this instance, and one that started before it is in the poll.
 func (m *Member) round(ctx context.Context) error {
 	m.lease.startRound()
-	var beatErr error
 	if !m.lease.isHeld() || m.lease.sinceBeat() >= issuance.BeatEvery {
-		beatErr = m.beat(ctx)
+		// Without a beat there is no poll. An instance that has been evicted could
+		// otherwise see the revision that bars it, and win again without being a member.
+		if err := m.beat(ctx); err != nil {
+			return err
+		}
 	}
 	began := time.Now()
-	// Without a beat the cache does not count as fresh, even if the poll worked: an
-	// announcement may not have waited for this instance.
-	if err := errors.Join(m.poll(ctx), beatErr); err != nil {
+	if err := m.poll(ctx); err != nil {
 		return err
 	}
 	m.markPolled(began)
@@ -121,21 +138,21 @@ func (m *Member) roundWithEvictions(ctx context.Context) error {
 	if err := m.round(ctx); err != nil {
 		return err
 	}
-	_, err := m.evictSilentPeers(ctx)
+	_, err := m.readPeers(ctx)
 	return err
 }
 
 func (m *Member) self() store.Instance {
 	seen, settled := m.inFlight.progress()
-	return store.Instance{ID: m.id, Seen: seen, Settled: settled}
+	return store.Instance{ID: m.id, Seen: seen, Settled: settled, Durability: string(m.cfg.Durability)}
 }
 
 func (m *Member) beat(ctx context.Context) error {
 	self := m.self()
-	listed, err := m.store.Beat(ctx, self)
+	listed, err := m.cfg.Store.Beat(ctx, self)
 	if err == nil && !listed { // it is new, or has been evicted
 		m.lease.setHeld(false)
-		err = m.store.Join(ctx, self, m.topic)
+		err = m.cfg.Store.Join(ctx, self, m.cfg.Topic)
 	}
 	if err != nil {
 		return err
@@ -145,72 +162,24 @@ func (m *Member) beat(ctx context.Context) error {
 	return nil
 }
 
-func (m *Member) poll(ctx context.Context) error {
-	deployment, latest, err := m.store.Revision(ctx)
-	switch {
-	case err != nil:
-		return err
-	case deployment != m.store.Deployment:
-		return ErrReplaced
-	case latest < m.revision:
-		m.log.Error("the store has lost commits; reading every coupon again", "revision", latest, "had", m.revision)
-		m.revision = 0
-	}
-	for more := m.revision < latest; more; {
-		changed, err := m.store.ChangedSince(ctx, m.revision, pollPage)
-		if err != nil {
-			return err
-		}
-		m.put(changed)
-		if len(changed) > 0 {
-			m.revision = changed[len(changed)-1].Revision
-		}
-		more = len(changed) == pollPage
-	}
-	m.revision = max(m.revision, latest)
-	m.inFlight.see(m.revision)
-	return nil
-}
-
-// evictSilentPeers evicts the instances whose lease is over, and returns the others.
-// Silence counts only if this instance has had the store for a whole lease, for
-// otherwise an outage of the store may be all that kept the other from beating.
-func (m *Member) evictSilentPeers(ctx context.Context) (live []store.Instance, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, issuance.HeartbeatTimeout)
-	defer cancel()
-	instances, err := m.store.Instances(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, peer := range instances {
-		if peer.ID == m.id {
-			continue
-		}
-		if peer.Silent > issuance.InstanceLease && m.StoreUpFor() > issuance.InstanceLease {
-			evicted, err := m.store.Evict(ctx, peer)
-			if err != nil {
-				return nil, err
-			}
-			if evicted {
-				m.log.Warn("gave up on a silent instance", "instance", peer.ID, "silent", peer.Silent.String())
-				continue
-			}
-		}
-		live = append(live, peer)
-	}
-	return live, nil
-}
+// HasSeen reports whether the cache has every change up to a revision.
+func (m *Member) HasSeen(revision int64) bool { return m.self().Seen >= revision }
 
 // StoreUpFor returns how long this instance has had the store without a break, or
 // 0 if it does not have it now.
 func (m *Member) StoreUpFor() time.Duration { return m.lease.beatingFor() }
 
-// Leave deletes the heartbeat, so that nobody waits for this instance.
+// Leave ends the membership, so that nobody waits for this instance. Unless it has
+// drained, it leaves a mark.
 func (m *Member) Leave(ctx context.Context) {
 	m.lease.setHeld(false)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), issuance.HeartbeatTimeout)
 	defer cancel()
-	if err := m.store.Leave(ctx, m.id); err != nil {
-		m.log.Warn("the heartbeat is left to lapse", "error", err)
+	leave := m.cfg.Store.Leave
+	if !m.Drained() {
+		leave = m.cfg.Store.Abandon
+	}
+	if err := leave(ctx, m.id); err != nil {
+		m.cfg.Log.Warn("the heartbeat is left to lapse", "error", err)
 	}
 }

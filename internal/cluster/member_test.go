@@ -21,7 +21,7 @@ func join(t *testing.T, dsn string) *Member {
 	s, err := store.OpenMySQL(t.Context(), dsn, nil, store.Migrate)
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
-	c, err := Join(t.Context(), s, nil, slog.New(slog.DiscardHandler))
+	c, err := Join(t.Context(), Config{Store: s, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	return c
 }
@@ -34,7 +34,7 @@ func running(t *testing.T, c *Member) *Member {
 }
 
 func create(t *testing.T, c *Member, key string) store.Coupon {
-	coupon, _, err := c.store.Create(t.Context(), issuance.Terms{Key: issuance.Text(key), Name: "test", Total: 1, Access: issuance.AccessUser})
+	coupon, _, err := c.cfg.Store.Create(t.Context(), issuance.Terms{Key: issuance.Text(key), Name: "test", Total: 1, Access: issuance.AccessUser})
 	require.NoError(t, err)
 	require.NoError(t, c.Announce(t.Context(), coupon.Revision))
 	return coupon
@@ -43,7 +43,8 @@ func create(t *testing.T, c *Member, key string) store.Coupon {
 func settlesWithin(t *testing.T, c *Member, revision int64, limit time.Duration) bool {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
-	return c.AwaitSettled(ctx, revision) == nil
+	_, err := c.AwaitSettled(ctx, revision)
+	return err == nil
 }
 
 func TestAnAnnouncedCouponIsNeverCalledUnknown(t *testing.T) {
@@ -53,15 +54,15 @@ func TestAnAnnouncedCouponIsNeverCalledUnknown(t *testing.T) {
 	for n := range 3 {
 		want := create(t, creator, fmt.Sprint("key-", n))
 		for _, ref := range []string{string(want.Key), fmt.Sprint(want.ID)} {
-			got, err := peer.Lookup(t.Context(), ref)
+			got, err := peer.Lookup(t.Context(), ref, time.Now())
 			require.NoError(t, err)
 			assert.Equal(t, want.Coupon, got)
 		}
-		_, err := stalled.Lookup(t.Context(), string(want.Key))
+		_, err := stalled.Lookup(t.Context(), string(want.Key), time.Now())
 		assert.Equal(t, issuance.Unavailable, issuance.CodeOf(err))
 	}
 	for _, ref := range []string{"other", "0", "99999999999999999999"} {
-		_, err := peer.Lookup(t.Context(), ref)
+		_, err := peer.Lookup(t.Context(), ref, time.Now())
 		assert.Equal(t, issuance.CouponNotFound, issuance.CodeOf(err))
 	}
 }
@@ -73,7 +74,7 @@ func TestARevisionIsSettledOnlyOnceEarlierCallsAreDone(t *testing.T) {
 	coupon := create(t, recoverer, "")
 	for _, holder := range []*Member{peer, recoverer} {
 		earlier := holder.Begin(coupon.ID)
-		raised, err := recoverer.store.RaiseEpoch(t.Context(), coupon.ID, 0)
+		raised, err := recoverer.cfg.Store.RaiseEpoch(t.Context(), coupon.ID, 0)
 		require.NoError(t, err)
 		require.Eventually(t, func() bool { return holder.self().Seen >= raised.Revision }, time.Minute, time.Millisecond)
 		later := holder.Begin(coupon.ID)
@@ -114,7 +115,7 @@ func TestAnOutageOfTheStoreStopsNoWinsAndCostsNobodyTheirLease(t *testing.T) {
 	far.Cut()
 	require.Never(t, func() bool { return !peer.lease.isHeld() }, issuance.InstanceLease+time.Second, 50*time.Millisecond)
 	require.NoError(t, near.Heal())
-	raised, err := recoverer.store.RaiseEpoch(t.Context(), coupon.ID, 0)
+	raised, err := recoverer.cfg.Store.RaiseEpoch(t.Context(), coupon.ID, 0)
 	require.NoError(t, err)
 	assert.False(t, settlesWithin(t, recoverer, raised.Revision, issuance.InstanceLease/2), "the peer has been silent for over a lease")
 	require.NoError(t, far.Heal())
@@ -126,9 +127,9 @@ func TestTheCacheIsFreshOnlyWhileTheInstanceBothBeatsAndPolls(t *testing.T) {
 	db := testbed.DatabaseFor(t)
 	c := running(t, join(t, db.DSN()))
 	id := create(t, c, "").ID
-	fresh := func() bool { return c.Fresh(id, time.Now()) != nil }
+	fresh := func() bool { return c.OnSale(id, time.Now()) != nil }
 	require.Eventually(t, fresh, time.Minute, time.Millisecond)
-	assert.Nil(t, c.Fresh(id, time.Now().Add(time.Minute)))
+	assert.Nil(t, c.OnSale(id, time.Now().Add(time.Minute)))
 
 	db.DB.MustExec("DROP TABLE instances")
 	require.Eventually(t, func() bool { return c.StoreUpFor() == 0 }, time.Minute, time.Millisecond)

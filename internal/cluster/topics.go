@@ -74,7 +74,10 @@ func (t *Topics) Lag(ctx context.Context, topic store.Topic) (int64, error) {
 // forgets the topic, so that recoveries stop waiting for it.
 func (t *Topics) Run(ctx context.Context) error {
 	pace.Every(ctx, issuance.InstanceLease/2, func(ctx context.Context) {
-		unused, _ := t.cfg.Store.UnusedTopics(ctx) // the heartbeat reports an outage
+		unused, err := t.cfg.Store.UnusedTopics(ctx)
+		if err != nil && ctx.Err() == nil {
+			t.throttled.Warn("could not look for topics that are no longer used", "error", err)
+		}
 		for _, topic := range unused {
 			if err := t.finish(ctx, topic); err != nil && ctx.Err() == nil {
 				t.throttled.Warn("could not finish the backlog of a topic that is no longer used", "topic", topic.Name, "error", err)

@@ -3,7 +3,9 @@ package coupons
 
 import (
 	"context"
-	"sync"
+	"math"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"coupond/internal/cluster"
 	"coupond/internal/gate"
@@ -19,11 +21,30 @@ type Service struct {
 	Member     *cluster.Member
 	Reconciler *recovery.Reconciler
 
-	mu     sync.RWMutex
-	counts map[int64]*cachedCount
+	// confirmations share a look at the gate among the requests of a stale cache.
+	confirmations issuance.Batcher[*issuance.Coupon, chan<- bool]
+
+	counts *lru.Cache[int64, *cachedCount]
 }
 
-// Lookup finds a coupon by ID or key.
-func (s *Service) Lookup(ctx context.Context, ref string) (*issuance.Coupon, error) {
-	return s.Member.Lookup(ctx, ref)
+// New returns the service.
+func New(g *gate.Gate, st *store.Store, member *cluster.Member, reconciler *recovery.Reconciler) *Service {
+	s := &Service{Gate: g, Store: st, Member: member, Reconciler: reconciler}
+	s.counts, _ = lru.New[int64, *cachedCount](maxCounts) // fails only for a size below 1
+	s.confirmations.Limit = math.MaxInt
+	s.confirmations.Size = func(chan<- bool) int { return 1 }
+	s.confirmations.Handle = s.confirm
+	return s
+}
+
+// Resume lifts the hold with an ID. It does nothing if none stands, and refuses if another does.
+func (s *Service) Resume(ctx context.Context, hold string) error {
+	revision, err := s.Store.LiftHold(ctx, hold)
+	if err != nil {
+		return err
+	}
+	if err := s.Member.Announce(ctx, revision); err != nil {
+		return issuance.Unknown(err)
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"coupond/internal/pace"
+	"coupond/internal/recovery"
 	"coupond/internal/store"
 	"coupond/issuance"
 )
@@ -17,40 +18,54 @@ func (s *Service) Create(ctx context.Context, terms issuance.Terms) (_ issuance.
 		return issuance.CouponView{}, false, err
 	}
 	// Without Redis the coupon could be stored but not claimed.
-	if err := s.Gate.Ping(ctx); err != nil {
+	if err := s.Gate.CheckWritable(ctx); err != nil {
 		return issuance.CouponView{}, false, err
 	}
 	c, created, err := s.Store.Create(ctx, terms)
 	if err != nil {
 		return issuance.CouponView{}, false, err
 	}
-	s.awaitGate(ctx, c.Coupon)
-	if err := s.Member.Announce(ctx, c.Revision); err != nil {
+	if err := s.awaitGate(ctx, c.Coupon); err != nil {
+		detail := fmt.Sprintf("coupon %d is stored, but cannot be claimed until its gate has been opened; the log has the cause", c.ID)
+		return issuance.CouponView{}, false, &issuance.Refusal{Code: issuance.OutcomeUnknown, Detail: detail, Cause: err}
+	}
+	// Opening the gate was a change too, and wallets need to know of it.
+	c, err = s.Store.Coupon(ctx, c.ID)
+	if err == nil {
+		err = s.Member.Announce(ctx, c.Revision)
+	}
+	if err != nil {
 		return issuance.CouponView{}, false, issuance.Unknown(err)
 	}
 	return s.current(ctx, c), created, nil
 }
 
 // awaitGate opens or frees a coupon's gate. If that takes long, it leaves the job to
-// the background.
-func (s *Service) awaitGate(ctx context.Context, c *issuance.Coupon) {
+// the background, and returns the last failure.
+func (s *Service) awaitGate(ctx context.Context, c *issuance.Coupon) error {
 	ctx, cancel := context.WithTimeout(ctx, issuance.AnswerWithin)
 	defer cancel()
+	var failure error
 	err := pace.Until(ctx, func() (bool, error) {
-		if cached := s.Member.Get(c.ID); cached != nil && cached.Version >= c.Version {
+		if cached := s.Member.Get(c.ID); cached != nil && cached.Version >= c.Version && cached.Epoch >= c.Epoch {
 			c = cached
 		}
-		done, _ := s.Reconciler.Reconcile(ctx, c)
+		done, err := s.Reconciler.Reconcile(ctx, c)
+		if err != nil && ctx.Err() == nil {
+			failure = err
+		}
 		return done, nil
 	})
-	if err != nil {
-		s.Reconciler.Enqueue(c.ID)
+	if err == nil {
+		return nil
 	}
+	s.Reconciler.Enqueue(c.ID)
+	return errors.Join(failure, err)
 }
 
 // Edit changes a coupon's terms, if it is at ifVersion or that is 0.
 func (s *Service) Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64, change func(*issuance.Terms)) (issuance.CouponView, error) {
-	edited, err := s.update(ctx, c.ID, func(from store.Coupon) (store.Coupon, error) {
+	edited, err := recovery.Update(ctx, s.Reconciler, c.ID, func(from store.Coupon) (store.Coupon, error) {
 		if ifVersion != 0 && ifVersion != from.Version {
 			return from, issuance.Refuse(issuance.VersionMismatch, "the coupon has been edited since that version; read it again")
 		}
@@ -75,7 +90,7 @@ func (s *Service) Edit(ctx context.Context, c *issuance.Coupon, ifVersion int64,
 
 // Archive ends a coupon's claims for good, and frees its gate once the ledger is empty.
 func (s *Service) Archive(ctx context.Context, c *issuance.Coupon) (issuance.CouponView, error) {
-	archived, err := s.update(ctx, c.ID, func(from store.Coupon) (store.Coupon, error) {
+	archived, err := recovery.Update(ctx, s.Reconciler, c.ID, func(from store.Coupon) (store.Coupon, error) {
 		if from.Freed {
 			return from, nil
 		}
@@ -86,20 +101,8 @@ func (s *Service) Archive(ctx context.Context, c *issuance.Coupon) (issuance.Cou
 		return issuance.CouponView{}, err
 	}
 	view := s.current(ctx, archived)
-	s.awaitGate(ctx, archived.Coupon)
+	_ = s.awaitGate(ctx, archived.Coupon) // claims have ended; only freeing waits for the ledger
 	return view, nil
-}
-
-// update tries a change on the coupon as the store has it, and starts again whenever
-// another change or a recovery gets in between.
-func (s *Service) update(ctx context.Context, id int64, try func(from store.Coupon) (store.Coupon, error)) (store.Coupon, error) {
-	return pace.Retry(ctx, func() (store.Coupon, error) {
-		from, err := s.Store.Coupon(ctx, id)
-		if err != nil {
-			return from, err
-		}
-		return try(from)
-	}, func(err error) bool { return errors.Is(err, store.ErrMoved) })
 }
 
 // plainEdit is for an edit that the gate may safely learn of late: the store first,
@@ -135,12 +138,14 @@ func (s *Service) lowerTotal(ctx context.Context, from store.Coupon, terms issua
 	if terms.Total < info.Count {
 		return from, belowIssued(info.Count)
 	}
-	return s.Reconciler.LockedChange(ctx, from.Coupon, func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+	change, err := s.Reconciler.LockedChange(ctx, from, func(ctx context.Context, c store.Coupon) (store.Change, error) {
 		if terms.Total < c.Issued {
-			return c, belowIssued(c.Issued)
+			return store.Change{}, belowIssued(c.Issued)
 		}
-		return s.Store.Edit(ctx, c.Coupon, terms, false)
+		edited, err := s.Store.Edit(ctx, c.Coupon, terms, false)
+		return store.Change{Coupon: edited}, err
 	})
+	return change.Coupon, err
 }
 
 func belowIssued(issued int64) error {

@@ -66,7 +66,7 @@ func (t *Tallies) take() map[*issuance.Coupon]gate.Tally {
 	defer t.mu.Unlock()
 	counted := map[*issuance.Coupon]gate.Tally{}
 	for id, tally := range t.byCoupon {
-		if c := t.cache.Get(id); !c.Freed {
+		if c := t.cache.Get(id); c != nil && !c.Freed {
 			counted[c] = tally
 		}
 	}

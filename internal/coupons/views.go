@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"coupond/internal/cluster"
 	"coupond/internal/gate"
 	"coupond/internal/store"
 	"coupond/issuance"
@@ -17,11 +18,15 @@ const (
 	countLife = 500 * time.Millisecond
 	// countTimeout bounds each of the two places that a count may come from.
 	countTimeout = time.Second
+	// maxCounts is how many coupons' counts are kept.
+	maxCounts = 1 << 14
 )
 
 // count is how many of a coupon were issued, as read at one moment.
 type count struct {
 	issued int64
+	// version is the coupon's, as the gate or the store had it.
+	version int64
 	// skew is how far Redis's clock, which decides claims, is ahead of ours.
 	skew   time.Duration
 	readAt time.Time
@@ -43,7 +48,10 @@ func (s *Service) View(ctx context.Context, c *issuance.Coupon) (issuance.Coupon
 		n = s.refresh(ctx, c, cached, now)
 		now = time.Now()
 	}
-	return issuance.CouponView{Coupon: c, Issued: n.issued, Now: issuance.At(now.Add(n.skew))}, n.err
+	if n.version > c.Version && !s.Member.IsFresh(now) {
+		return issuance.CouponView{}, cluster.ErrStale
+	}
+	return s.viewOf(c, n.issued, issuance.At(now.Add(n.skew))), n.err
 }
 
 // refresh reads a count once for all the requests that found it old together.
@@ -57,59 +65,55 @@ func (s *Service) refresh(ctx context.Context, c *issuance.Coupon, cached *cache
 }
 
 func (s *Service) cachedCount(id int64) *cachedCount {
-	s.mu.RLock()
-	cached := s.counts[id]
-	s.mu.RUnlock()
-	if cached != nil {
-		return cached
+	// Peek takes only a read lock. A count that drops out is merely read again.
+	cached, ok := s.counts.Peek(id)
+	if !ok {
+		s.counts.ContainsOrAdd(id, &cachedCount{})
+		return s.cachedCount(id)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.counts == nil {
-		s.counts = map[int64]*cachedCount{}
-	}
-	if s.counts[id] == nil {
-		s.counts[id] = &cachedCount{}
-	}
-	return s.counts[id]
+	return cached
 }
 
 // readCount asks the gate, and the store if the gate cannot say.
 func (s *Service) readCount(ctx context.Context, c *issuance.Coupon) *count {
-	if view, ok := s.fromGate(ctx, c); ok {
-		return &count{issued: view.Issued, skew: time.Until(view.Now.Time()), readAt: time.Now()}
+	if info, ok := s.inspect(ctx, c); ok {
+		return &count{issued: info.Count, version: info.Version, skew: time.Until(info.Now.Time()), readAt: time.Now()}
 	}
 	ctx, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
 	row, err := s.Store.Coupon(ctx, c.ID)
-	return &count{issued: row.Issued, readAt: time.Now(), err: err}
+	if err != nil {
+		return &count{readAt: time.Now(), err: err}
+	}
+	return &count{issued: row.Issued, version: row.Version, readAt: time.Now()}
 }
 
-func (s *Service) fromGate(ctx context.Context, c *issuance.Coupon) (_ issuance.CouponView, ok bool) {
+// inspect describes a coupon's gate, if that is open and answers soon.
+func (s *Service) inspect(ctx context.Context, c *issuance.Coupon) (_ gate.Info, ok bool) {
 	if c.Freed {
-		return issuance.CouponView{}, false
+		return gate.Info{}, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
 	info, err := s.Reconciler.InspectOpen(ctx, c)
-	return asInGate(c, info), err == nil
+	return info, err == nil
 }
 
 // current returns a coupon that has just been read or changed, with a count that is
 // not from the cache.
 func (s *Service) current(ctx context.Context, row store.Coupon) issuance.CouponView {
-	if view, ok := s.fromGate(ctx, row.Coupon); ok {
-		return view
+	if info, ok := s.inspect(ctx, row.Coupon); ok {
+		return s.viewOf(row.Coupon, info.Count, info.Now)
 	}
-	return asStored(row)
+	return s.asStored(row)
 }
 
-func asInGate(c *issuance.Coupon, info gate.Info) issuance.CouponView {
-	return issuance.CouponView{Coupon: c, Issued: info.Count, Now: info.Now}
+func (s *Service) viewOf(c *issuance.Coupon, issued int64, now issuance.Instant) issuance.CouponView {
+	return issuance.CouponView{Coupon: c, Issued: issued, Now: now, OnHold: s.Member.Hold().Stands()}
 }
 
-func asStored(row store.Coupon) issuance.CouponView {
-	return issuance.CouponView{Coupon: row.Coupon, Issued: row.Issued, Now: issuance.At(time.Now())}
+func (s *Service) asStored(row store.Coupon) issuance.CouponView {
+	return s.viewOf(row.Coupon, row.Issued, issuance.At(time.Now()))
 }
 
 // Coupons returns a page of coupons. Without Redis it counts rows alone.
@@ -117,7 +121,8 @@ func (s *Service) Coupons(ctx context.Context, at issuance.Cursor) (issuance.Pag
 	asking, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
 	// Asked first, so that a win that moves to the store meanwhile is counted there.
-	backlogged, _ := s.Gate.Backlogged(asking)
+	listing, _ := s.Gate.List(asking)
+	backlogged := listing.Backlogged
 	rows, err := s.Store.Coupons(ctx, at)
 	page := issuance.Page[issuance.CouponView]{Items: make([]issuance.CouponView, len(rows.Items)), Next: rows.Next}
 	slices.Sort(backlogged)
@@ -126,7 +131,7 @@ func (s *Service) Coupons(ctx context.Context, at issuance.Cursor) (issuance.Pag
 		if _, pending := slices.BinarySearch(backlogged, row.ID); pending {
 			wg.Go(func() { page.Items[i] = s.current(ctx, row) })
 		} else {
-			page.Items[i] = asStored(row)
+			page.Items[i] = s.asStored(row)
 		}
 	}
 	wg.Wait()
@@ -145,7 +150,7 @@ func (s *Service) Stats(ctx context.Context, c *issuance.Coupon) (stats issuance
 	}
 	stats.Backlog, stats.OldestUnwritten = info.Backlog, info.OldestAt
 	if info.Open {
-		stats.CouponView = asInGate(c, info)
+		stats.CouponView = s.viewOf(c, info.Count, info.Now)
 		return stats, nil
 	}
 	stats.CouponView, err = s.View(ctx, c)

@@ -2,11 +2,7 @@ package gate
 
 import (
 	"context"
-	"fmt"
-	"strconv"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"coupond/issuance"
 )
@@ -23,8 +19,8 @@ func (b Backlog) Age() time.Duration { return b.Now.Sub(b.OldestAt) }
 // Backlogs describes the backlogs that it can reach, and returns an error if there
 // may be more. It leaves out the IDs for which coupon returns nil.
 func (g *Gate) Backlogs(ctx context.Context, coupon func(id int64) *issuance.Coupon) (backlogs []Backlog, failure error) {
-	ids, failure := g.Backlogged(ctx)
-	for _, id := range ids {
+	listing, failure := g.List(ctx)
+	for _, id := range listing.Backlogged {
 		c := coupon(id)
 		if c == nil {
 			continue
@@ -39,25 +35,47 @@ func (g *Gate) Backlogs(ctx context.Context, coupon func(id int64) *issuance.Cou
 	return backlogs, failure
 }
 
-// Backlogged returns the IDs of the coupons whose ledger is not empty.
-func (g *Gate) Backlogged(ctx context.Context) ([]int64, error) {
-	pipe := g.cfg.Redis.Commands.Pipeline()
-	sets := make([]*redis.StringSliceCmd, g.keys.tags)
+// Listing is what Redis says about all coupons' backlogs.
+type Listing struct {
+	// Backlogged has the IDs of the coupons whose ledger is not empty, or may not have
+	// been when their gate closed.
+	Backlogged []int64
+	// Homes has one for each hash tag that has one. Only a coupon whose home is among
+	// them is sure to be listed while it has a backlog.
+	Homes map[issuance.Text]bool
+}
+
+type backloggedReply struct {
+	Home    string   `lua:"home"`
+	Coupons []string `lua:"coupons"`
+}
+
+var backloggedScript = newScript[none, backloggedReply]("backlogged")
+
+// List returns the listing. With one shard of a cluster down, it returns the others'
+// part with the error.
+func (g *Gate) List(ctx context.Context) (_ Listing, failure error) {
+	// All the calls start before any is waited for, so that they share a pipeline.
+	replies, calls := make([]backloggedReply, g.keys.tags), make([]*scriptCall, g.keys.tags)
 	for tag := range g.keys.tags {
-		sets[tag] = pipe.SMembers(ctx, g.keys.backlogged(tag))
+		calls[tag] = backloggedScript.start(ctx, g, noCoupon(tag), none{}, &replies[tag])
 	}
-	_, err := pipe.Exec(ctx)
-	if err != nil {
-		err = fmt.Errorf("redis: %w", err)
-	}
-	// With one shard of a cluster down, the others' coupons are still returned.
-	var ids []int64
-	for _, set := range sets {
-		for _, member := range set.Val() {
-			if id, err := strconv.ParseInt(member, 10, 64); err == nil {
-				ids = append(ids, id)
+	listing := Listing{Homes: map[issuance.Text]bool{}}
+	for tag, call := range calls {
+		if err := call.wait(ctx); err != nil {
+			failure = issuance.NotChanged(err)
+			continue
+		}
+		if home := replies[tag].Home; home != "" {
+			listing.Homes[issuance.Text(home)] = true
+		}
+		for _, digits := range replies[tag].Coupons {
+			var id int64
+			if err := parseInt(digits, &id); err != nil {
+				return listing, err
 			}
+			listing.Backlogged = append(listing.Backlogged, id)
 		}
 	}
-	return ids, err
+	return listing, failure
 }

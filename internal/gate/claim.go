@@ -12,8 +12,8 @@ import (
 var claimScript = newScript[claimArgs, claimReply]("claim")
 
 type claimArgs struct {
-	Slots   int64 `lua:"slots"`
-	ByUsers bool  `lua:"by_users"`
+	Slots    int64 `lua:"slots"`
+	Revision int64 `lua:"revision"`
 	// Touch has the script write something whenever it shows a pending holder. WAIT
 	// covers only what went before this connection's last write.
 	Touch bool     `lua:"touch"`
@@ -42,7 +42,7 @@ type claimReply struct {
 // Decide implements [issuance.Gate]. It waits out a locked change.
 func (g *Gate) Decide(ctx context.Context, call issuance.Call) (issuance.Verdict, error) {
 	args := claimArgs{
-		Slots: int64(call.Slots), ByUsers: call.ByUsers, Touch: g.cfg.Durability == redisconn.Replica, Users: call.Users,
+		Slots: int64(call.Slots), Revision: call.Revision, Touch: g.cfg.Durability == redisconn.Replica, Users: call.Users,
 	}
 	var reply claimReply
 	var sent *scriptCall
@@ -88,8 +88,7 @@ func (r *claimReply) verdict(call issuance.Call) (issuance.Verdict, error) {
 			if err != nil {
 				return issuance.Verdict{}, err
 			}
-			pending := r.PendingFrom > 0 && held.Serial >= r.PendingFrom
-			*outcome = issuance.Outcome{Code: issuance.AlreadyIssued, Issuance: held, Pending: pending}
+			*outcome = held.outcome(r.PendingFrom)
 		case code == issuance.Issued:
 			*outcome = issuance.Outcome{Code: code, Issuance: v.Winners.Add(user), Pending: true}
 		case code == issuance.NotStarted:

@@ -82,13 +82,13 @@ func TestOnlyTheHolderOfTheLockMayWrite(t *testing.T) {
 		current := closed(t, g, c)
 		assert.ErrorIs(t, stale.Renew(ctx), ErrLockLost)
 		assert.ErrorIs(t, stale.Load(ctx, rows), ErrLockLost)
-		assert.ErrorIs(t, stale.Open(ctx, c, 0, 0), ErrLockLost)
-		assert.ErrorIs(t, stale.Unlock(ctx, c), ErrLockLost)
+		assert.ErrorIs(t, stale.Open(ctx, c, Opening{}), ErrLockLost)
+		assert.ErrorIs(t, stale.Unlock(ctx, c, 0), ErrLockLost)
 
 		require.NoError(t, current.Load(ctx, rows))
 		assert.ErrorIs(t, stale.Clear(ctx), ErrLockLost)
-		assert.ErrorIs(t, current.Open(ctx, c, 2, 4), ErrLockLost, "the set is short of the store's count")
-		require.NoError(t, current.Open(ctx, c, 1, 4))
+		assert.ErrorIs(t, current.Open(ctx, c, Opening{Count: 2, Serial: 4}), ErrLockLost, "the set is short of the store's count")
+		require.NoError(t, current.Open(ctx, c, Opening{Count: 1, Serial: 4}))
 		v := claim(t, g, c, "a", "b")
 		assert.Equal(t, rows[0].Issuance, v.Outcomes[0].Issuance)
 		assert.Equal(t, int64(5), v.Winners.FirstSerial)
@@ -96,16 +96,6 @@ func TestOnlyTheHolderOfTheLockMayWrite(t *testing.T) {
 		rival, err = g.Lock(ctx, c)
 		require.NoError(t, err)
 		assert.Nil(t, rival, "a sound gate is left open")
-	})
-}
-
-func TestAHiddenCouponIsHiddenFromUsersByTheGateItself(t *testing.T) {
-	onBoth(t, func(t *testing.T, g *Gate) {
-		c := opened(t, g, 1, issuance.Terms{Total: 1, Access: issuance.AccessBackend})
-		v, err := g.Decide(t.Context(), issuance.Call{Coupon: c, Users: []string{"a"}, Slots: 1, ByUsers: true})
-		require.NoError(t, err)
-		assert.Equal(t, []issuance.Code{issuance.CouponNotFound}, codes(v))
-		assert.NotNil(t, claim(t, g, c, "a").Winners)
 	})
 }
 

@@ -9,13 +9,80 @@ import (
 	"strconv"
 	"strings"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
 // holdersStep is roughly how many holders one step of a scan reads.
 const holdersStep = 2000
 
-var holdersScript = newScript[holdersArgs, holdersReply]("holders")
+// revokedSuffix ends the value of a holder who is revoked.
+const revokedSuffix = " revoked"
+
+var (
+	holdersScript = newScript[holdersArgs, holdersReply]("holders")
+	holderScript  = newScript[holderArgs, holderReply]("holder")
+)
+
+// Holder is a member of a gate's duplicate set.
+type Holder struct {
+	issuance.Issuance
+	Revoked bool
+}
+
+// HolderOf returns what the gate keeps of a row.
+func HolderOf(row issuance.Holding) Holder {
+	return Holder{Issuance: row.Issuance, Revoked: row.Status == issuance.StatusRevoked}
+}
+
+// outcome is the answer to the holder's claim. The holders from serial pendingFrom on,
+// if that is not 0, may still lack a row.
+func (h Holder) outcome(pendingFrom int64) issuance.Outcome {
+	if h.Revoked {
+		return issuance.Outcome{Code: issuance.Revoked}
+	}
+	pending := pendingFrom > 0 && h.Serial >= pendingFrom
+	return issuance.Outcome{Code: issuance.AlreadyIssued, Issuance: h.Issuance, Pending: pending}
+}
+
+type holderArgs struct {
+	Home string `lua:"home"`
+	User string `lua:"user"`
+}
+
+type holderReply struct {
+	Open     bool `lua:"open"`
+	Changing bool `lua:"changing"`
+	// Complete says that a user whom the gate lacks has no pending win.
+	Complete bool `lua:"complete"`
+	// Held is the user's value, or "".
+	Held        string `lua:"held"`
+	Epoch       int64  `lua:"epoch"`
+	PendingFrom int64  `lua:"pending_from"`
+}
+
+// PendingWin returns a user's win if it may still lack a row, and nil if it does not or
+// there is none. It returns [ErrClosed] only if a closed gate cannot rule such a win out.
+func (g *Gate) PendingWin(ctx context.Context, c *issuance.Coupon, user string) (_ *issuance.Issuance, epoch int64, _ error) {
+	var reply holderReply
+	err := pace.Until(ctx, func() (_ bool, err error) {
+		reply, err = holderScript.run(ctx, g, c, holderArgs{Home: string(c.Home), User: user})
+		return !reply.Changing || reply.Held == "", err
+	})
+	switch {
+	case err != nil:
+		return nil, 0, issuance.NotChanged(err)
+	case reply.Held == "" && reply.Complete:
+		return nil, 0, nil
+	case !reply.Open:
+		return nil, 0, ErrClosed
+	}
+	held, err := parseHolder(c.ID, user, reply.Held)
+	if err != nil || !held.outcome(reply.PendingFrom).Pending {
+		return nil, 0, err
+	}
+	return &held.Issuance, reply.Epoch, nil
+}
 
 type holdersArgs struct {
 	Cursor string `lua:"cursor"`
@@ -31,8 +98,8 @@ type holdersReply struct {
 
 // Holders scans a gate's holders in steps. It yields every holder who is there
 // throughout, and may yield one more than once.
-func (g *Gate) Holders(ctx context.Context, c *issuance.Coupon) iter.Seq2[[]issuance.Issuance, error] {
-	return func(yield func([]issuance.Issuance, error) bool) {
+func (g *Gate) Holders(ctx context.Context, c *issuance.Coupon) iter.Seq2[[]Holder, error] {
+	return func(yield func([]Holder, error) bool) {
 		for cursor := "0"; ; {
 			holders, next, err := g.scanHolders(ctx, c, cursor)
 			if !yield(holders, err) || err != nil || next == "0" {
@@ -43,12 +110,12 @@ func (g *Gate) Holders(ctx context.Context, c *issuance.Coupon) iter.Seq2[[]issu
 	}
 }
 
-func (g *Gate) scanHolders(ctx context.Context, c *issuance.Coupon, cursor string) (_ []issuance.Issuance, next string, _ error) {
+func (g *Gate) scanHolders(ctx context.Context, c *issuance.Coupon, cursor string) (_ []Holder, next string, _ error) {
 	reply, err := holdersScript.run(ctx, g, c, holdersArgs{Cursor: cursor, Count: holdersStep})
 	if err != nil {
 		return nil, "", err
 	}
-	holders := make([]issuance.Issuance, 0, len(reply.Holders)/2)
+	holders := make([]Holder, 0, len(reply.Holders)/2)
 	for pair := range slices.Chunk(reply.Holders, 2) {
 		held, err := parseHolder(c.ID, pair[0], pair[1])
 		if err != nil {
@@ -60,20 +127,24 @@ func (g *Gate) scanHolders(ctx context.Context, c *issuance.Coupon, cursor strin
 }
 
 // formatHolder returns what the gate keeps for a holder: "serial issued_at expires_at".
-func formatHolder(held issuance.Issuance) string {
+func formatHolder(held Holder) string {
 	b := strconv.AppendInt(make([]byte, 0, 48), held.Serial, 10)
 	b = strconv.AppendInt(append(b, ' '), int64(held.IssuedAt), 10)
 	b = strconv.AppendInt(append(b, ' '), int64(held.ExpiresAt), 10)
+	if held.Revoked {
+		b = append(b, revokedSuffix...)
+	}
 	return string(b)
 }
 
 // isHolderValue tells what [formatHolder] returns from the name of a code.
 func isHolderValue(text string) bool { return strings.Contains(text, " ") }
 
-func parseHolder(couponID int64, user, value string) (issuance.Issuance, error) {
+func parseHolder(couponID int64, user, value string) (Holder, error) {
+	value, revoked := strings.CutSuffix(value, revokedSuffix)
 	serial, times, _ := strings.Cut(value, " ")
 	issuedAt, expiresAt, _ := strings.Cut(times, " ")
-	held := issuance.Issuance{CouponID: couponID, UserID: user}
+	held := Holder{Issuance: issuance.Issuance{CouponID: couponID, UserID: user}, Revoked: revoked}
 	err := errors.Join(parseInt(serial, &held.Serial), parseInt(issuedAt, &held.IssuedAt), parseInt(expiresAt, &held.ExpiresAt))
 	return held, err
 }

@@ -1,16 +1,25 @@
 package gate
 
-import "strconv"
+import (
+	"strconv"
+
+	"coupond/issuance"
+)
 
 // clusterTags is how many hash tags the coupons of a Redis Cluster spread over.
 // The coupons of one tag share a backlogged set, which lets a script keep the set
 // exact, and lets a wallet find pending wins without asking every coupon.
 const clusterTags = 128
 
+// keysFormat is the version of what the keys hold. It is part of the identity under
+// which a gate is opened, so a coupond of another format finds every gate closed.
+const keysFormat = "2/"
+
 // keyspace names a deployment's keys:
 //
 //	coupond:{<deployment>:<tag>}:<coupon ID>:<coupon UID>:state, holders, ledger, tally
 //	coupond:{<deployment>:<tag>}:backlogged
+//	coupond:{<deployment>:0}:0:deployment:state
 type keyspace struct {
 	deployment string
 	tags       int64
@@ -33,3 +42,7 @@ func (k keyspace) script(id int64, uid string) []string {
 	prefix := k.coupon(id, uid)
 	return []string{prefix + "state", prefix + "holders", prefix + "ledger", k.backlogged(id % k.tags)}
 }
+
+// noCoupon stands in for the coupon of a script that is about a whole hash tag. Its keys
+// are no coupon's.
+func noCoupon(tag int64) *issuance.Coupon { return &issuance.Coupon{ID: tag, UID: "deployment"} }

@@ -21,6 +21,8 @@ var (
 	unlockScript        = newScript[unlockArgs, lockReply]("unlock")
 	clearScript         = newScript[clearArgs, lockReply]("clear")
 	loadScript          = newScript[loadArgs, lockReply]("load")
+	savedScript         = newScript[savedArgs, lockReply]("saved")
+	amendScript         = newScript[amendArgs, lockReply]("amend")
 	openScript          = newScript[openArgs, lockReply]("open")
 )
 
@@ -28,12 +30,16 @@ type lockReply struct {
 	// Held is false if the script did nothing. Each script says when.
 	Held bool `lua:"held"`
 	// Holders is how many the gate had when it was locked for a change.
-	Holders int64 `lua:"holders"`
+	Holders int64  `lua:"holders"`
+	Home    string `lua:"home"`
 }
 
 // Lock keeps a gate closed, and everyone else from working on it. It has a lease
 // of [issuance.LockLease], and a random token that each of its writes shows.
 type Lock struct {
+	// Home is where a recovery loads the gate.
+	Home issuance.Text
+
 	gate   *Gate
 	coupon *issuance.Coupon
 	token  string
@@ -52,6 +58,7 @@ func (g *Gate) Lock(ctx context.Context, c *issuance.Coupon) (*Lock, error) {
 	if !reply.Held {
 		return nil, err
 	}
+	l.Home = issuance.Text(reply.Home)
 	return l, nil
 }
 
@@ -73,7 +80,7 @@ func (g *Gate) LockForChange(ctx context.Context, c *issuance.Coupon) (_ *Lock, 
 		Epoch: c.Epoch, Version: c.Version,
 	})
 	if issuance.CodeOf(err) == issuance.OutcomeUnknown {
-		_ = l.Unlock(ctx, c) // in case it was taken; otherwise its lease runs out
+		_ = l.Unlock(ctx, c, 0) // in case it was taken; otherwise its lease runs out
 	}
 	if !reply.Held {
 		return nil, 0, issuance.NotChanged(err)
@@ -93,14 +100,27 @@ func (l *Lock) setLease(ctx context.Context, lease time.Duration) error {
 }
 
 type unlockArgs struct {
-	Token   string   `lua:"token"`
-	Version int64    `lua:"version"`
-	Terms   []string `lua:"terms"`
+	Token          string   `lua:"token"`
+	Version        int64    `lua:"version"`
+	HoldersVersion int64    `lua:"holders_version"`
+	Terms          []string `lua:"terms"`
 }
 
 // Unlock lets the gate go on where it stopped, with c's terms unless it has later ones.
-func (l *Lock) Unlock(ctx context.Context, c *issuance.Coupon) error {
-	return runLocked(ctx, l, unlockScript, unlockArgs{Token: l.token, Version: c.Version, Terms: termFields(c)})
+// A holdersVersion of 0 keeps the gate's.
+func (l *Lock) Unlock(ctx context.Context, c *issuance.Coupon, holdersVersion int64) error {
+	return runLocked(ctx, l, unlockScript, unlockArgs{Token: l.token, Version: c.Version, HoldersVersion: holdersVersion, Terms: termFields(c)})
+}
+
+type savedArgs struct {
+	Token  string `lua:"token"`
+	Serial int64  `lua:"serial"`
+}
+
+// NoteSaved notes that the store has every win of the gate, up to its highest serial.
+// The note lasts until the gate opens.
+func (l *Lock) NoteSaved(ctx context.Context, serial int64) error {
+	return runLocked(ctx, l, savedScript, savedArgs{Token: l.token, Serial: serial})
 }
 
 type clearArgs struct {
@@ -118,32 +138,69 @@ type loadArgs struct {
 	Holders []string `lua:"holders"`
 }
 
-// Load adds holders.
-func (l *Lock) Load(ctx context.Context, holders []issuance.Holding) error {
-	for chunk := range slices.Chunk(holders, maxPairs) {
-		pairs := make([]string, 0, 2*len(chunk))
-		for _, held := range chunk {
-			pairs = append(pairs, held.UserID, formatHolder(held.Issuance))
-		}
-		if err := runLocked(ctx, l, loadScript, loadArgs{Token: l.token, Holders: pairs}); err != nil {
+// Load adds holders, for a recovery.
+func (l *Lock) Load(ctx context.Context, rows []issuance.Holding) error {
+	for chunk := range slices.Chunk(rows, maxPairs) {
+		if err := runLocked(ctx, l, loadScript, loadArgs{Token: l.token, Holders: holderPairs(chunk)}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-type openArgs struct {
-	Token  string   `lua:"token"`
-	Epoch  int64    `lua:"epoch"`
-	Serial int64    `lua:"serial"`
-	Count  int64    `lua:"count"`
-	Terms  []string `lua:"terms"`
+type amendArgs struct {
+	Token   string   `lua:"token"`
+	Serial  int64    `lua:"serial"`
+	Holders []string `lua:"holders"`
 }
 
-// Open opens the gate in c's epoch, with its terms and an empty ledger, provided
-// that it has count holders. Serials go on after the given one.
-func (l *Lock) Open(ctx context.Context, c *issuance.Coupon, count, serial int64) error {
-	return runLocked(ctx, l, openScript, openArgs{Token: l.token, Epoch: c.Epoch, Serial: serial, Count: count, Terms: termFields(c)})
+// Amend adds or replaces holders, for a change. Serials go on after theirs.
+func (l *Lock) Amend(ctx context.Context, rows []issuance.Holding) error {
+	for chunk := range slices.Chunk(rows, maxPairs) {
+		args := amendArgs{Token: l.token, Holders: holderPairs(chunk)}
+		for _, row := range chunk {
+			args.Serial = max(args.Serial, row.Serial)
+		}
+		if err := runLocked(ctx, l, amendScript, args); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func holderPairs(rows []issuance.Holding) []string {
+	pairs := make([]string, 0, 2*len(rows))
+	for _, row := range rows {
+		pairs = append(pairs, row.UserID, formatHolder(HolderOf(row)))
+	}
+	return pairs
+}
+
+// Opening is what a gate starts from, beside its coupon.
+type Opening struct {
+	// Count is how many holders it must have, and serials go on after Serial.
+	Count, Serial  int64
+	HoldersVersion int64
+	// MinRevision is what an instance must have seen to make winners.
+	MinRevision int64
+}
+
+type openArgs struct {
+	Token          string   `lua:"token"`
+	Epoch          int64    `lua:"epoch"`
+	Serial         int64    `lua:"serial"`
+	Count          int64    `lua:"count"`
+	HoldersVersion int64    `lua:"holders_version"`
+	MinRevision    int64    `lua:"min_revision"`
+	Terms          []string `lua:"terms"`
+}
+
+// Open opens the gate in c's epoch, with its terms and an empty ledger.
+func (l *Lock) Open(ctx context.Context, c *issuance.Coupon, o Opening) error {
+	return runLocked(ctx, l, openScript, openArgs{
+		Token: l.token, Epoch: c.Epoch, Serial: o.Serial, Count: o.Count,
+		HoldersVersion: o.HoldersVersion, MinRevision: o.MinRevision, Terms: termFields(c),
+	})
 }
 
 func runLocked[Args any](ctx context.Context, l *Lock, s script[Args, lockReply], args Args) error {

@@ -34,7 +34,7 @@ func TestAClaimThatMeetsAChangeWaitsAndGetsTheNewTerms(t *testing.T) {
 
 	lock := lockedForChange(t, changer, c)
 	proxy.OnReplyTo("waiter", func() {
-		assert.NoError(t, lock.Unlock(t.Context(), edited(c, func(c *issuance.Coupon) { c.Total = 2 })))
+		assert.NoError(t, lock.Unlock(t.Context(), edited(c, func(c *issuance.Coupon) { c.Total = 2 }), 0))
 	})
 	v := claim(t, claimer, c, "waiter", "one too many")
 	assert.Equal(t, []issuance.Code{issuance.Issued, issuance.SoldOut}, codes(v))
@@ -45,7 +45,7 @@ func TestAChangeThatTakesLongClosesTheGate(t *testing.T) {
 		c := opened(t, g, 1, ten)
 		lock := lockedForChange(t, g, c)
 		assert.Equal(t, []issuance.Code{issuance.Recovering}, codes(claim(t, g, c, "a")))
-		require.NoError(t, lock.Unlock(t.Context(), c))
+		require.NoError(t, lock.Unlock(t.Context(), c, 0))
 		assert.Equal(t, int64(1), claim(t, g, c, "a").Winners.FirstSerial)
 	})
 }
@@ -77,7 +77,7 @@ func TestAnEditThatArrivesDuringAFailedChangeIsKept(t *testing.T) {
 		c := opened(t, g, 1, ten)
 		lock := lockedForChange(t, g, c)
 		require.NoError(t, g.ApplyTerms(t.Context(), edited(c, func(c *issuance.Coupon) { c.Paused = true })))
-		require.NoError(t, lock.Unlock(t.Context(), c))
+		require.NoError(t, lock.Unlock(t.Context(), c, 0))
 		assert.Equal(t, []issuance.Code{issuance.Paused}, codes(claim(t, g, c, "a")))
 	})
 }
@@ -87,7 +87,7 @@ func TestALockWhoseReplyIsLostIsGivenBack(t *testing.T) {
 	proxy := testbed.ProxyFor(t, server.Addr)
 	g := gateAt(t, server.URLVia(proxy.Addr), redisconn.Memory)
 	c := opened(t, g, 1, ten)
-	require.NoError(t, lockedForChange(t, g, c).Unlock(t.Context(), c))
+	require.NoError(t, lockedForChange(t, g, c).Unlock(t.Context(), c, 0))
 
 	proxy.DropReply(lockForChangeScript.Hash())
 	_, _, err := g.LockForChange(t.Context(), c)

@@ -81,7 +81,7 @@ func (m *model) edit(t *testing.T, g *Gate, c, next *issuance.Coupon) *issuance.
 		if next.Total < holders {
 			next = c
 		}
-		require.NoError(t, lock.Unlock(t.Context(), next))
+		require.NoError(t, lock.Unlock(t.Context(), next, 0))
 	}
 	require.NoError(t, g.ApplyTerms(t.Context(), c), "older terms are ignored")
 	return next
@@ -137,7 +137,7 @@ func (m *model) checkState(t *testing.T, g *Gate, c *issuance.Coupon) {
 	for step, err := range g.Holders(t.Context(), c) {
 		require.NoError(t, err)
 		for _, h := range step {
-			holders[h.UserID] = h
+			holders[h.UserID] = h.Issuance
 		}
 	}
 	require.Equal(t, m.holders, holders)
@@ -149,9 +149,9 @@ func (m *model) checkState(t *testing.T, g *Gate, c *issuance.Coupon) {
 		backlog += int64(e.Size())
 		require.Equal(t, e, ledger[i])
 	}
-	backlogged, err := g.Backlogged(t.Context())
+	listing, err := g.List(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, backlog > 0, slices.Contains(backlogged, c.ID))
+	require.Equal(t, backlog > 0, slices.Contains(listing.Backlogged, c.ID))
 	snapshot, err := g.Inspect(t.Context(), c)
 	require.NoError(t, err)
 	require.Equal(t, backlog, snapshot.Backlog)

@@ -41,7 +41,7 @@ func (g *Gate) execPipeline(server *redis.Client, calls []*scriptCall) {
 	// Until now a caller could give up and know that nothing was sent.
 	calls = take(calls)
 	for _, call := range calls {
-		call.args[0] = identity
+		call.args[0] = keysFormat + identity
 		call.err = err
 	}
 	if err == nil {

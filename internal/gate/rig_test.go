@@ -40,7 +40,7 @@ func newCoupon(id int64, terms issuance.Terms) *issuance.Coupon {
 // opened returns a coupon whose gate is open and empty.
 func opened(t *testing.T, g *Gate, id int64, terms issuance.Terms) *issuance.Coupon {
 	c := newCoupon(id, terms)
-	require.NoError(t, closed(t, g, c).Open(t.Context(), c, 0, 0))
+	require.NoError(t, closed(t, g, c).Open(t.Context(), c, Opening{}))
 	return c
 }
 

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"hash/crc32"
 	"strconv"
 
 	"coupond/issuance"
@@ -29,8 +30,14 @@ func termFields(c *issuance.Coupon) []string {
 		"valid_until", number(c.ValidUntil),
 		"paused", flag(c.Paused),
 		"archived", flag(c.Archived),
-		"hidden", flag(c.Access == issuance.AccessBackend),
+		"address", number(addressOf(c)),
 	}
+}
+
+// addressOf is a checksum of the terms by which a request finds a coupon, and is
+// allowed to: its key and its access.
+func addressOf(c *issuance.Coupon) int64 {
+	return int64(crc32.ChecksumIEEE([]byte(string(c.Access) + "/" + string(c.Key))))
 }
 
 func number[T ~int64](n T) string { return strconv.FormatInt(int64(n), 10) }

@@ -16,7 +16,7 @@ var outcomes = [...]issuance.Code{
 	issuance.SoldOut, issuance.Issued, issuance.AlreadyIssued, issuance.NotStarted,
 	issuance.RateLimited, issuance.QueueFull, issuance.Ended, issuance.Paused,
 	issuance.Recovering, issuance.Unavailable, issuance.OutcomeUnknown, issuance.CouponNotFound,
-	"OTHER",
+	issuance.Revoked, "OTHER",
 }
 
 // claimBounds end at the three seconds within which every claim is answered.

@@ -21,6 +21,7 @@ type Sources struct {
 	KafkaLag    func() int64
 	DeadLetters func() int64
 	ClosedGates func() int
+	OnHold      func() bool
 	// Servers tells for each of "redis", "store" and "kafka" whether it answers.
 	Servers func() map[string]bool
 }
@@ -35,6 +36,9 @@ func (s Sources) register(r prometheus.Registerer) {
 	if s.OldestUnwritten != nil {
 		gauge(r, "coupond_oldest_unwritten_seconds", "Age of the oldest issuance that the store has not confirmed.",
 			func() float64 { return s.OldestUnwritten().Seconds() })
+	}
+	if s.OnHold != nil {
+		gauge(r, "coupond_hold", "1 while the deployment is on hold and sells nothing, else 0.", func() float64 { return oneIf(s.OnHold()) })
 	}
 	if s.Servers != nil {
 		r.MustRegister(servers(s.Servers))
@@ -56,10 +60,13 @@ func (s servers) Describe(descs chan<- *prometheus.Desc) { descs <- serverUpDesc
 
 func (s servers) Collect(metrics chan<- prometheus.Metric) {
 	for server, up := range s() {
-		var value float64
-		if up {
-			value = 1
-		}
-		metrics <- prometheus.MustNewConstMetric(serverUpDesc, prometheus.GaugeValue, value, server)
+		metrics <- prometheus.MustNewConstMetric(serverUpDesc, prometheus.GaugeValue, oneIf(up), server)
 	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -14,15 +14,16 @@ import (
 )
 
 func (r *rig) lowerTo(total int64) Commit {
-	return func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+	return func(ctx context.Context, c store.Coupon) (store.Change, error) {
 		terms := c.Terms
 		terms.Total = total
-		return r.Store.Edit(ctx, c.Coupon, terms, false)
+		edited, err := r.Store.Edit(ctx, c.Coupon, terms, false)
+		return store.Change{Coupon: edited}, err
 	}
 }
 
 func (r *rig) change(commit Commit) error {
-	_, err := r.reconciler.LockedChange(r.Context(), r.coupon(), commit)
+	_, err := r.reconciler.LockedChange(r.Context(), store.Coupon{Coupon: r.coupon()}, commit)
 	return err
 }
 
@@ -36,7 +37,7 @@ func (r *rig) winners(users ...string) []string {
 func TestAChangeSeesEveryWinAndNobodyWinsDuringIt(t *testing.T) {
 	r := newRig(t, 10)
 	r.claim("a", "b")
-	require.NoError(t, r.change(func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+	require.NoError(t, r.change(func(ctx context.Context, c store.Coupon) (store.Change, error) {
 		assert.Equal(t, int64(2), c.Issued)
 		assert.Empty(t, r.winners("meanwhile"))
 		return r.lowerTo(3)(ctx, c)
@@ -47,7 +48,7 @@ func TestAChangeSeesEveryWinAndNobodyWinsDuringIt(t *testing.T) {
 
 func TestAChangeThatIsRefusedLeavesTheGateAsItWas(t *testing.T) {
 	r, refusal := newRig(t, 2), errors.New("refused")
-	assert.ErrorIs(t, r.change(func(context.Context, store.Coupon) (store.Coupon, error) { return store.Coupon{}, refusal }), refusal)
+	assert.ErrorIs(t, r.change(func(context.Context, store.Coupon) (store.Change, error) { return store.Change{}, refusal }), refusal)
 	assert.Equal(t, []string{"a", "b"}, r.winners("a", "b", "c"))
 }
 
@@ -64,10 +65,10 @@ func TestAChangeGivesUpOnAStalledStoreAndClaimsGoOn(t *testing.T) {
 
 func TestAChangeOfUnknownOutcomeKeepsTheGateClosedUntilItIsRecovered(t *testing.T) {
 	r := newRig(t, 10)
-	err := r.change(func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+	err := r.change(func(ctx context.Context, c store.Coupon) (store.Change, error) {
 		_, err := r.lowerTo(1)(ctx, c)
 		require.NoError(t, err)
-		return c, issuance.Unknown(errors.New("the reply to COMMIT was lost"))
+		return store.Change{}, issuance.Unknown(errors.New("the reply to COMMIT was lost"))
 	})
 	assert.Equal(t, issuance.OutcomeUnknown, issuance.CodeOf(err))
 	assert.Equal(t, issuance.Recovering, r.claim("a").Outcomes[0].Code)
@@ -77,7 +78,7 @@ func TestAChangeOfUnknownOutcomeKeepsTheGateClosedUntilItIsRecovered(t *testing.
 
 func TestAChangerWhoLostTheLockCannotCommit(t *testing.T) {
 	r := newRig(t, 3)
-	err := r.change(func(ctx context.Context, c store.Coupon) (store.Coupon, error) {
+	err := r.change(func(ctx context.Context, c store.Coupon) (store.Change, error) {
 		r.redis.Client().FlushAll(ctx)
 		r.reconcile()
 		require.Len(t, r.winners("a", "b"), 2)

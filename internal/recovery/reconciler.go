@@ -2,6 +2,8 @@
 // operator. It recovers a gate whose Redis has lost data, runs locked changes,
 // finishes an edit whose editor died, and frees an archived coupon. Any instance
 // may do any of it at any time.
+//
+// Where it cannot rule out that wins are lost, it puts the deployment on hold.
 package recovery
 
 import (
@@ -13,6 +15,7 @@ import (
 
 	"coupond/internal/cluster"
 	"coupond/internal/gate"
+	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
 	"coupond/writer"
@@ -33,8 +36,11 @@ type Config struct {
 // Reconciler repairs gates: those that requests find in need of it, and those that
 // its own scan comes across.
 type Reconciler struct {
-	cfg   Config
-	queue chan int64
+	cfg       Config
+	throttled *slog.Logger
+	queue     chan int64
+	// turns lets this instance make one locked change at a time, for each coupon ID modulo its size.
+	turns [64]chan struct{}
 
 	mu sync.Mutex
 	// queued has the coupons that are in the queue, or are being worked on from it.
@@ -52,19 +58,26 @@ type recoveredAt struct {
 
 // New returns a reconciler, whose Run the caller starts.
 func New(cfg Config) *Reconciler {
-	return &Reconciler{
-		cfg: cfg, queue: make(chan int64, maxQueued),
+	r := &Reconciler{
+		cfg: cfg, throttled: pace.Throttle(cfg.Log), queue: make(chan int64, maxQueued),
 		queued: map[int64]bool{}, closed: map[int64]bool{}, recovered: map[int64]recoveredAt{},
 	}
+	for i := range r.turns {
+		r.turns[i] = make(chan struct{}, 1)
+	}
+	return r
 }
 
 // Reconcile does the next thing that a coupon's gate needs, if any, and reports
 // whether it then needs nothing more.
 func (r *Reconciler) Reconcile(ctx context.Context, c *issuance.Coupon) (done bool, err error) {
 	if c.Freed {
-		r.noteClosed(c.ID, false)
-		err = r.cfg.Gate.Free(ctx, c)
-		return err == nil, err
+		r.forget(c.ID)
+		if err := r.cfg.Gate.Free(ctx, c); err != nil {
+			return false, err
+		}
+		r.cfg.Member.Retire(c.ID)
+		return true, nil
 	}
 	info, err := r.cfg.Gate.Inspect(ctx, c)
 	if err != nil {
@@ -80,6 +93,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, c *issuance.Coupon) (done bo
 		return opened && !c.Archived, err
 	case !info.Matches(c):
 		return r.resolveMismatch(ctx, c.ID, info)
+	case !info.AtHome && c.LoadedEpoch == c.Epoch:
+		// Redis has lost the list of backlogs, so wallets cannot trust it for this gate.
+		_, err = r.raiseEpoch(ctx, c.ID, 0)
+		return false, err
 	case c.Archived && info.OldestSerial == 0:
 		err = r.free(ctx, c, info.Count)
 		return err == nil, err
@@ -119,9 +136,7 @@ func (r *Reconciler) ApplyTerms(ctx context.Context, c store.Coupon) error {
 
 // free deletes the gate of an archived coupon whose ledger is empty.
 func (r *Reconciler) free(ctx context.Context, c *issuance.Coupon, holders int64) error {
-	bounded, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
-	defer cancel()
-	freed, err := r.cfg.Store.Free(bounded, c, holders)
+	freed, err := inTime(ctx, func(ctx context.Context) (store.Coupon, error) { return r.cfg.Store.Free(ctx, c, holders) })
 	if errors.Is(err, store.ErrMoved) { // gate and store disagree, which a recovery settles
 		_, raiseErr := r.raiseEpoch(ctx, c.ID, 0)
 		return errors.Join(err, raiseErr)
@@ -132,7 +147,8 @@ func (r *Reconciler) free(ctx context.Context, c *issuance.Coupon, holders int64
 	if err := r.cfg.Member.Announce(ctx, freed.Revision); err != nil {
 		return err
 	}
-	return r.cfg.Gate.Free(ctx, c)
+	_, err = r.Reconcile(ctx, freed.Coupon)
+	return err
 }
 
 // InspectOpen describes a gate that is open. For a closed one it asks for a
@@ -146,16 +162,23 @@ func (r *Reconciler) InspectOpen(ctx context.Context, c *issuance.Coupon) (gate.
 	return info, err
 }
 
-func (r *Reconciler) readCoupon(ctx context.Context, id int64) (store.Coupon, error) {
+// inTime bounds one call to the store.
+func inTime[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
 	defer cancel()
-	return r.cfg.Store.Coupon(ctx, id)
+	return call(ctx)
+}
+
+func (r *Reconciler) readCoupon(ctx context.Context, id int64) (store.Coupon, error) {
+	return inTime(ctx, func(ctx context.Context) (store.Coupon, error) { return r.cfg.Store.Coupon(ctx, id) })
 }
 
 func (r *Reconciler) raiseEpoch(ctx context.Context, id, above int64) (store.Coupon, error) {
-	ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
-	defer cancel()
-	return r.cfg.Store.RaiseEpoch(ctx, id, above)
+	return inTime(ctx, func(ctx context.Context) (store.Coupon, error) { return r.cfg.Store.RaiseEpoch(ctx, id, above) })
+}
+
+func (r *Reconciler) highestSerial(ctx context.Context, id int64) (int64, error) {
+	return inTime(ctx, func(ctx context.Context) (int64, error) { return r.cfg.Store.HighestSerial(ctx, id) })
 }
 
 func (r *Reconciler) noteRecovered(c *issuance.Coupon) {
@@ -173,6 +196,13 @@ func (r *Reconciler) isContested(c *issuance.Coupon) bool {
 	defer r.mu.Unlock()
 	last := r.recovered[c.ID]
 	return last.epoch > 1 && c.Epoch > last.epoch && time.Since(last.time) < issuance.LockLease
+}
+
+func (r *Reconciler) forget(id int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.closed, id)
+	delete(r.recovered, id)
 }
 
 func (r *Reconciler) noteClosed(id int64, closed bool) {

@@ -85,7 +85,7 @@ func TestAStoreThatWentBackwardsGetsItsRowsBackFromTheGate(t *testing.T) {
 	r.requireHolders("a", "b")
 }
 
-func TestARestoredBackupIsCompletedAsTheManualSays(t *testing.T) {
+func TestARestoredBackupIsCompletedFromTheGate(t *testing.T) {
 	r := newRig(t, 10)
 	r.store(r.claim("before").Winners)
 	r.store(r.claim("after").Winners)
@@ -134,5 +134,5 @@ func TestAnArchivedGateIsFreedOnlyOnceItsLedgerIsEmpty(t *testing.T) {
 	r.store(pending)
 	r.reconcile()
 	assert.True(t, r.coupon().Freed)
-	assert.Empty(t, r.redis.Client().Keys(t.Context(), "*").Val())
+	assert.Empty(t, r.redis.Client().Keys(t.Context(), "*"+r.coupon().UID+"*").Val())
 }

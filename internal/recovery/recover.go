@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,7 +35,9 @@ func (r *Reconciler) recover(ctx context.Context, id int64) (opened bool, _ erro
 	})
 	// Step 6: open the gate.
 	if err == nil {
-		err = lock.Open(ctx, loaded.Coupon.Coupon, loaded.Issued, loaded.serial)
+		err = lock.Open(ctx, loaded.Coupon.Coupon, gate.Opening{
+			Count: loaded.Issued, Serial: loaded.serial, HoldersVersion: loaded.HoldersVersion, MinRevision: loaded.minRevision,
+		})
 	}
 	if err == nil {
 		r.noteRecovered(loaded.Coupon.Coupon)
@@ -47,10 +50,14 @@ func (r *Reconciler) recover(ctx context.Context, id int64) (opened bool, _ erro
 	return err == nil, err
 }
 
-// loadedGate is the coupon that a gate has been loaded with, and its highest serial.
+// loadedGate is the coupon that a gate has been loaded with.
 type loadedGate struct {
 	store.Coupon
+	// serial is the one that new serials follow.
 	serial int64
+	// minRevision is what an instance must have seen to know of this recovery, and of
+	// any hold that it placed.
+	minRevision int64
 }
 
 // rebuild is steps 2 to 5 of a recovery.
@@ -61,36 +68,56 @@ func (r *Reconciler) rebuild(ctx context.Context, lock *gate.Lock, c *issuance.C
 	}
 
 	// Step 2: raise the epoch, so that no instance goes on with any older gate.
-	raised, err := r.raiseEpoch(ctx, c.ID, info.Epoch)
+	raised, err := inTime(ctx, func(ctx context.Context) (store.Coupon, error) {
+		return r.cfg.Store.BeginRecovery(ctx, c.ID, info.HighestEpoch, lock.Home)
+	})
 	if err != nil {
 		return loadedGate{}, err
 	}
 
 	// Step 3: let the wins that are on their way arrive. Redis may have lost them,
-	// and a gate loaded without them would sell their stock again. Before a coupon's
-	// first epoch there were none.
-	if raised.Epoch > 1 {
-		if err := r.cfg.Barrier.Await(ctx, raised.Revision); err != nil {
-			return loadedGate{}, err
-		}
+	// and a gate loaded without them would sell their stock again. Those of an
+	// instance that is gone never will, so they put the deployment on hold.
+	minRevision, err := r.awaitWins(ctx, lock, raised, info)
+	if err != nil {
+		return loadedGate{}, err
 	}
 
 	// Step 4: write what only Redis has.
 	holdersAreRows, err := r.writeBack(ctx, raised.Coupon, info)
+	if err == nil {
+		err = r.noteSaved(ctx, lock, c.ID)
+	}
 	if err != nil {
 		return loadedGate{}, err
 	}
 
 	// Step 5: load the gate from the store, unless it has the store's rows already.
 	// That makes a plain restart of Redis cost the same for a coupon of any size.
-	loaded, err := r.markLoaded(ctx, raised.Coupon)
+	loaded, err := inTime(ctx, func(ctx context.Context) (loadedGate, error) {
+		marked, serial, err := r.cfg.Store.MarkLoaded(ctx, c.ID, raised.Epoch, lock.Home)
+		return loadedGate{marked, serial, minRevision}, err
+	})
 	if err != nil {
 		return loadedGate{}, err
 	}
-	if holdersAreRows && info.Holders == loaded.Issued && info.Serial == loaded.serial {
+	if holdersAreRows && info.Holders == loaded.Issued && info.Serial == loaded.serial && info.HoldersVersion == loaded.HoldersVersion {
 		return loaded, nil
 	}
-	return loaded, r.reload(ctx, lock, c.ID)
+	return loaded, r.reload(ctx, lock, loaded.Coupon)
+}
+
+// awaitWins is step 3. It returns the revision that an instance must have seen to sell again.
+func (r *Reconciler) awaitWins(ctx context.Context, lock *gate.Lock, raised store.Coupon, info gate.Info) (minRevision int64, _ error) {
+	if raised.Epoch == 1 {
+		return 0, nil // there were no wins before the first epoch
+	}
+	marks, err := r.cfg.Barrier.Await(ctx, raised.Revision)
+	if err != nil {
+		return 0, err
+	}
+	holdRevision, err := r.holdIfInDoubt(ctx, marks, lock.Home, raised.Coupon, info)
+	return max(raised.Revision, holdRevision), err
 }
 
 // writeBack gives the store every issuance that the gate has. It reports whether
@@ -112,37 +139,45 @@ func (r *Reconciler) writeBack(ctx context.Context, c *issuance.Coupon, info gat
 	return info.HasLedger && !parked && info.Holders == info.Count && info.Holders == stored.Issued, nil
 }
 
-func (r *Reconciler) markLoaded(ctx context.Context, c *issuance.Coupon) (loadedGate, error) {
-	ctx, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
-	defer cancel()
-	marked, serial, err := r.cfg.Store.MarkLoaded(ctx, c.ID, c.Epoch)
-	return loadedGate{marked, serial}, err
+func (r *Reconciler) noteSaved(ctx context.Context, lock *gate.Lock, id int64) error {
+	serial, err := r.highestSerial(ctx, id)
+	if err != nil {
+		return err
+	}
+	return lock.NoteSaved(ctx, serial)
 }
 
 // reload replaces the gate's holders, reading one chunk of rows while it loads another.
-func (r *Reconciler) reload(ctx context.Context, lock *gate.Lock, id int64) error {
+func (r *Reconciler) reload(ctx context.Context, lock *gate.Lock, c store.Coupon) error {
 	if err := lock.Clear(ctx); err != nil {
 		return err
 	}
-	loads, ctx := errgroup.WithContext(ctx)
+	loads, loading := errgroup.WithContext(ctx)
 	loads.SetLimit(1)
-	for chunk, err := range r.cfg.Store.AllHoldings(ctx, id) {
+	var rows int64
+	for chunk, err := range r.cfg.Store.AllHoldings(loading, c.ID) {
+		rows += int64(len(chunk))
 		loads.Go(func() error {
 			// A failed read goes through the group too, so that the first failure is returned.
 			if err != nil {
 				return err
 			}
-			return lock.Load(ctx, chunk)
+			return lock.Load(loading, chunk)
 		})
 	}
-	return loads.Wait()
+	if err := loads.Wait(); err != nil || rows == c.Issued {
+		return err
+	}
+	if now, err := r.readCoupon(ctx, c.ID); err == nil && now.Epoch != c.Epoch {
+		return store.ErrMoved // a late row has come, and has asked for another recovery
+	}
+	return fmt.Errorf("the coupon has %d rows in issuances, but its issued_quantity is %d: "+
+		"its rows were changed by SQL, and it stays closed until the two agree again", rows, c.Issued)
 }
 
 func (r *Reconciler) report(id int64, loaded loadedGate, took time.Duration, err error) {
 	r.cfg.Observe(err == nil, took)
-	if err != nil {
-		r.cfg.Log.Warn("a recovery did not finish, and will be tried again", "coupon", id, "error", err)
-		return
+	if err == nil {
+		r.cfg.Log.Info("recovered a gate", "coupon", id, "epoch", loaded.Epoch, "took", took.String())
 	}
-	r.cfg.Log.Info("recovered a gate", "coupon", id, "epoch", loaded.Epoch, "took", took.String())
 }

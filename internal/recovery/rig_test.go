@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"sync"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ func newRig(t *testing.T, total int64) *rig {
 	require.NoError(t, err)
 	c, _, err := r.Store.Create(ctx, issuance.Terms{Name: "test", Total: total, Access: issuance.AccessUser})
 	require.NoError(t, err)
-	r.Member, err = cluster.Join(ctx, r.Store, nil, r.Log)
+	r.Member, err = cluster.Join(ctx, cluster.Config{Store: r.Store, Log: r.Log})
 	require.NoError(t, err)
 	r.Gate = gate.New(gate.Config{Redis: client, Deployment: r.Store.Deployment, Durability: redisconn.Memory, Log: r.Log})
 	w := writer.New(r.Store, r.Gate, metrics.New(metrics.Sources{}), r.Log)
@@ -77,7 +78,7 @@ func (r *rig) reconcile() {
 }
 
 func (r *rig) claim(users ...string) issuance.Verdict {
-	v, err := r.Gate.Decide(r.Context(), issuance.Call{Coupon: r.coupon(), Users: users, Slots: len(users)})
+	v, err := r.Gate.Decide(r.Context(), issuance.Call{Coupon: r.coupon(), Users: users, Slots: len(users), Revision: math.MaxInt32})
 	require.NoError(r, err)
 	return v
 }
@@ -89,7 +90,7 @@ func (r *rig) store(e *issuance.Entry) {
 }
 
 func (r *rig) key(suffix string) string {
-	keys := r.redis.Client().Keys(r.Context(), "*:"+suffix).Val()
+	keys := r.redis.Client().Keys(r.Context(), "*:"+r.coupon().UID+":"+suffix).Val()
 	require.Len(r, keys, 1)
 	return keys[0]
 }

@@ -47,12 +47,13 @@ func (r *Reconciler) Enqueue(id int64) {
 	}
 }
 
-// Run works through the queue, and scans, until ctx ends.
+// Run works through the queue, scans, and clears marks, until ctx ends.
 func (r *Reconciler) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
 	for range queueWorkers {
 		wg.Go(func() { r.work(ctx) })
 	}
+	wg.Go(func() { r.clearMarks(ctx) })
 	for pace.Sleep(ctx, scanRest) == nil {
 		r.Scan(ctx, scanRest)
 	}
@@ -75,7 +76,7 @@ func (r *Reconciler) work(ctx context.Context) {
 	}
 }
 
-// Scan visits every coupon once, newest first, so that a gate is usually recovered
+// Scan visits every coupon that has a gate once, newest first, so that a gate is usually recovered
 // before a claim finds it closed. It rests between batches, but not after one that
 // needed a recovery: Redis has then probably lost the other gates too.
 func (r *Reconciler) Scan(ctx context.Context, rest time.Duration) {
@@ -118,13 +119,13 @@ func (r *Reconciler) visit(ctx context.Context, id int64) {
 		return
 	}
 	_, err := r.Reconcile(ctx, c)
-	if err == nil {
-		return
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case errors.Is(err, store.ErrMoved) || errors.Is(err, gate.ErrClosed):
+		r.throttled.Warn("the repair of a gate was overtaken, and will be tried again", "coupon", id, "error", err)
+		_ = pace.Sleep(ctx, contestedPause+rand.N(contestedPause))
+	default:
+		r.throttled.Warn("could not repair a gate, and will try again", "coupon", id, "error", err)
+		_ = pace.Sleep(ctx, failurePause)
 	}
-	r.cfg.Log.Debug("could not repair a gate", "coupon", id, "error", err)
-	pause := failurePause
-	if errors.Is(err, store.ErrMoved) || errors.Is(err, gate.ErrClosed) {
-		pause = contestedPause + rand.N(contestedPause)
-	}
-	_ = pace.Sleep(ctx, pause)
 }

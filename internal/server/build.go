@@ -31,9 +31,11 @@ type instance struct {
 	log *slog.Logger
 	*Servers
 
-	metrics *metrics.Metrics
-	writer  *writer.Writer
-	queue   issuance.Queue
+	metrics    *metrics.Metrics
+	writer     *writer.Writer
+	copies     *writer.Copies
+	queue      issuance.Queue
+	extraSlots func(couponID int64) int
 	// topic is nil unless the queue is Kafka, and consumer unless this process also
 	// writes from it.
 	topic    *store.Topic
@@ -41,6 +43,7 @@ type instance struct {
 
 	member     *cluster.Member
 	topics     *cluster.Topics
+	watermark  recovery.Watermark
 	reconciler *recovery.Reconciler
 	sweeper    *writer.Sweeper
 	monitor    monitor.Monitor
@@ -56,12 +59,17 @@ type instance struct {
 
 // build makes the parts from the store up to the API. It starts none of them.
 func (n *instance) build(ctx context.Context) (err error) {
+	// This comes first, since a copy of the database would join the original's Kafka group.
+	n.watermark = recovery.Watermark{Gate: n.Gate, Store: n.Store, Log: n.log}
+	if err := n.watermark.CheckAgainstPeers(ctx); err != nil {
+		return err
+	}
 	n.metrics = metrics.New(n.metricSources())
 	n.writer = writer.New(n.Store, n.Gate, n.metrics, n.log)
 	if err := n.buildQueue(ctx); err != nil {
 		return err
 	}
-	n.member, err = cluster.Join(ctx, n.Store, n.topic, n.log)
+	n.member, err = cluster.Join(ctx, cluster.Config{Store: n.Store, Topic: n.topic, Durability: n.durability, Log: n.log})
 	if err != nil {
 		return err
 	}
@@ -77,10 +85,11 @@ func (n *instance) build(ctx context.Context) (err error) {
 func (n *instance) buildQueue(ctx context.Context) (err error) {
 	switch n.cfg.Queue {
 	case queueChannel:
-		n.queue = queue.NewChannel(n.cfg.QueueCapacity, 1, issuance.WriteLinger, n.writer)
+		n.buildChannel(1)
 	case queuePool:
-		n.queue = queue.NewChannel(n.cfg.QueueCapacity, n.cfg.Writers, issuance.WriteLinger, n.writer)
+		n.buildChannel(n.cfg.Writers)
 	case queueKafka:
+		n.extraSlots = func(int64) int { return 0 } // a lock in the store does not hold up the brokers
 		cfg := n.cfg.Kafka.For(n.Store.Deployment)
 		n.topic = &store.Topic{Name: cfg.Topic, Group: cfg.Group, Brokers: cfg.Brokers}
 		n.queue, err = kafka.NewProducer(ctx, cfg, n.cfg.QueueCapacity, n.log)
@@ -89,6 +98,11 @@ func (n *instance) buildQueue(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+func (n *instance) buildChannel(writers int) {
+	channel := queue.NewChannel(n.cfg.QueueCapacity, writers, issuance.WriteLinger, n.writer)
+	n.queue, n.extraSlots = channel, channel.ExtraSlots
 }
 
 func (n *instance) newConsumer(ctx context.Context, cfg kafka.Config) (*kafka.Consumer, error) {
@@ -105,7 +119,7 @@ func (n *instance) buildBackground() {
 		Barrier: cluster.Barrier{Member: n.member, Topics: n.topics}, Observe: n.metrics.ObserveRecovery, Log: n.log,
 	})
 	n.sweeper = writer.NewSweeper(n.writer, n.member.StoreUpFor)
-	n.monitor = monitor.Monitor{Gate: n.Gate, Store: n.Store, Member: n.member, OnBacklogs: n.sweeper.Offer}
+	n.monitor = monitor.Monitor{Gate: n.Gate, Store: n.Store, Member: n.member, OnBacklogs: n.sweeper.Offer, Log: n.log}
 	if n.topic != nil {
 		n.monitor.ReadKafkaLag = func(ctx context.Context) (int64, error) { return n.topics.Lag(ctx, *n.topic) }
 	}
@@ -113,13 +127,14 @@ func (n *instance) buildBackground() {
 
 func (n *instance) buildClaims() {
 	n.tallies = coupons.NewTallies(n.Gate, n.member.Cache)
-	n.soldOut = soldout.New(soldout.Config{Holders: n.Gate.Holders, Fresh: n.member.Fresh, Refused: n.tallies.AddSoldOut})
+	n.soldOut = soldout.New(soldout.Config{Holders: n.Gate.Holders, OnSale: n.member.OnSale, Refused: n.tallies.AddSoldOut})
+	n.copies = writer.NewCopies(n.writer)
 	throttled := pace.Throttle(n.log)
 	n.claims = issuance.NewService(issuance.Config{
 		Gate: n.Gate, SoldOut: n.soldOut,
-		Queue: n.queue, Capacity: n.cfg.QueueCapacity, QueueCommits: n.cfg.Queue != queueKafka,
+		Queue: n.queue, Capacity: n.cfg.QueueCapacity, ExtraSlots: n.extraSlots, QueueCommits: n.cfg.Queue != queueKafka,
 		Begin: n.member.Begin, Repair: n.reconciler.Enqueue,
-		WriteHolders: n.writer.WriteHolders, IssuancesOf: n.Store.IssuancesOf,
+		WriteHolders: n.writer.WriteHolders, KeepCopies: n.copies.Keep, HoldingsOf: n.Store.HoldingsOf,
 		Observe: func(couponID int64, outcomes []issuance.Outcome, err error) {
 			n.tallies.Add(couponID, outcomes)
 			if err != nil {
@@ -140,7 +155,7 @@ func (n *instance) buildAPI(ctx context.Context) error {
 	n.deps = api.Deps{
 		Callers: callers,
 		Claims:  n.claims,
-		Coupons: &coupons.Service{Gate: n.Gate, Store: n.Store, Member: n.member, Reconciler: n.reconciler},
+		Coupons: coupons.New(n.Gate, n.Store, n.member, n.reconciler),
 		Wallets: &wallet.Service{Gate: n.Gate, Store: n.Store, Cache: n.member.Cache, Reconciler: n.reconciler, Writer: n.writer},
 		Audit:   func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
 		Health:  n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
@@ -151,7 +166,8 @@ func (n *instance) buildAPI(ctx context.Context) error {
 }
 
 func (n *instance) health() api.Health {
-	return api.Health{Ready: n.ready.Load(), Servers: upOrDown(n.monitor.ServersUp())}
+	hold := n.member.Hold()
+	return api.Health{Ready: n.ready.Load(), Servers: upOrDown(n.monitor.ServersUp()), Hold: hold.ID, HoldReason: hold.Reason}
 }
 
 func upOrDown(servers map[string]bool) map[string]string {
@@ -172,6 +188,7 @@ func (n *instance) metricSources() metrics.Sources {
 		QueueCapacity:   n.cfg.QueueCapacity,
 		Queued:          func() int { return n.claims.Queued() },
 		ClosedGates:     func() int { return n.reconciler.Closed() },
+		OnHold:          func() bool { return n.member.Hold().Stands() },
 		Backlog:         n.monitor.Backlog,
 		OldestUnwritten: n.monitor.OldestUnwritten,
 		DeadLetters:     n.monitor.DeadLetters,

@@ -73,7 +73,9 @@ func listen(ctx context.Context, address string) (*net.TCPListener, error) {
 func (n *instance) start() *workers {
 	workers := newWorkers()
 	workers.start(n.member.Run)
+	workers.start(n.watermark.Run)
 	workers.start(n.writer.Run)
+	workers.start(n.copies.Run)
 	if n.consumer != nil {
 		workers.start(n.consumer.Run)
 	}
@@ -102,8 +104,8 @@ func (n *instance) drain(ctx context.Context, clients *conns.Server) error {
 	requests, cancelRequests := context.WithTimeout(ctx, n.cfg.ShutdownTimeout/2)
 	defer cancelRequests()
 	clients.Shutdown(requests)
-	queueIsEmpty := func() (bool, error) { return n.claims.Queued() == 0, nil }
-	if err := pace.Until(ctx, queueIsEmpty); err != nil {
+	drained := func() (bool, error) { return n.member.Drained(), nil }
+	if err := pace.Until(ctx, drained); err != nil {
 		return fmt.Errorf("--shutdown-timeout passed with %d issuances queued; the ledger keeps them for the next instance", n.claims.Queued())
 	}
 	if n.consumer != nil {

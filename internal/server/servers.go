@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
-	"log/slog"
 	"os"
 
 	"coupond/internal/gate"
@@ -21,11 +20,6 @@ type Servers struct {
 	durability redisconn.Durability
 	// durabilityReason says, for the log, why the level is what it is.
 	durabilityReason string
-}
-
-// Open connects for a command that answers no claims.
-func Open(ctx context.Context, cfg ServersConfig, mode store.Mode, log *slog.Logger) (*Servers, error) {
-	return open(ctx, cfg, mode, gate.Config{Durability: redisconn.Commit, Log: log})
 }
 
 // open connects to both servers. Unless gateConfig names a durability, it takes the

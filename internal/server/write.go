@@ -47,7 +47,7 @@ func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) error {
 	topic := cfg.Kafka.For(servers.Store.Deployment)
 	watcher := kafka.NewWatcher(topic, log)
 	defer watcher.Close()
-	readings := &monitor.Monitor{Gate: servers.Gate, Store: servers.Store, ReadKafkaLag: watcher.Lag}
+	readings := &monitor.Monitor{Gate: servers.Gate, Store: servers.Store, ReadKafkaLag: watcher.Lag, Log: log}
 	measures := metrics.New(metrics.Sources{Servers: readings.ServersUp, KafkaLag: readings.KafkaLag, DeadLetters: readings.DeadLetters})
 	w := writer.New(servers.Store, servers.Gate, measures, log)
 	consumer, err := kafka.NewConsumer(ctx, topic, cfg.Writers, w, w.Park, log)

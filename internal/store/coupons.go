@@ -32,6 +32,18 @@ type Coupon struct {
 	Revision int64 `db:"revision"`
 	// Purged says that the coupon's rows are deleted, or being deleted. Issued still counts them.
 	Purged bool `db:"purged"`
+	// HoldersVersion rises when a change alters the holders. A gate that has another
+	// must be loaded again, even if it has the right number of them.
+	HoldersVersion int64 `db:"holders_version"`
+	// SerialFloor is a serial that new ones must be above, although no row may have it.
+	SerialFloor int64 `db:"serial_floor"`
+}
+
+// Change is what a locked change has committed.
+type Change struct {
+	Coupon
+	// Holders are the rows that it added or altered.
+	Holders []issuance.Holding
 }
 
 var (
@@ -82,7 +94,7 @@ func (s *Store) Coupons(ctx context.Context, cursor issuance.Cursor) (issuance.P
 // not archived, it returns that one and false.
 func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, created bool, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
-		c = Coupon{Coupon: &issuance.Coupon{UID: NewID(), Terms: terms, Version: 1}}
+		c = Coupon{Coupon: &issuance.Coupon{UID: NewID(), Terms: terms, Version: 1}, HoldersVersion: 1}
 		result, err := tx.NamedExecContext(ctx, insertCoupon, c)
 		if err != nil {
 			return err

@@ -17,18 +17,41 @@ func (s *Store) RaiseEpoch(ctx context.Context, id, above int64) (Coupon, error)
 	})
 }
 
-// MarkLoaded records that the gate is being loaded with the rows that are there now, in the
-// given epoch. It returns the coupon and its highest serial.
+// BeginRecovery is [Store.RaiseEpoch] for a recovery that will load the gate into a
+// home. If that is a new one, the coupon has none until then.
+func (s *Store) BeginRecovery(ctx context.Context, id, above int64, home issuance.Text) (Coupon, error) {
+	return s.change(ctx, id, func(_ *sqlx.Tx, c Coupon) error {
+		c.Epoch = max(c.Epoch, above) + 1
+		if c.Home != home {
+			c.Home = ""
+		}
+		return nil
+	})
+}
+
+// MarkLoaded records that the gate is being loaded with the rows that are there now, in
+// the given epoch and home. It returns the coupon and the serial that new ones follow.
 // A row of an earlier epoch that arrives later raises the epoch again, since the gate may not know of it.
-func (s *Store) MarkLoaded(ctx context.Context, id, epoch int64) (c Coupon, serial int64, err error) {
-	c, err = s.change(ctx, id, func(tx *sqlx.Tx, c Coupon) error {
+func (s *Store) MarkLoaded(ctx context.Context, id, epoch int64, home issuance.Text) (c Coupon, serial int64, err error) {
+	c, err = s.change(ctx, id, func(tx *sqlx.Tx, c Coupon) (err error) {
 		if c.Epoch != epoch {
 			return ErrMoved
 		}
-		c.LoadedEpoch = epoch
-		return tx.GetContext(ctx, &serial, "SELECT COALESCE(MAX(serial), 0) FROM issuances WHERE coupon_id = ?", id)
+		c.LoadedEpoch, c.Home = epoch, home
+		serial, err = highestSerial(ctx, tx, id)
+		return err
 	})
-	return c, serial, err
+	return c, max(serial, c.SerialFloor), err
+}
+
+// HighestSerial returns the highest that a row of a coupon has, or 0.
+func (s *Store) HighestSerial(ctx context.Context, id int64) (int64, error) {
+	return highestSerial(ctx, s.reads, id)
+}
+
+func highestSerial(ctx context.Context, db sqlx.QueryerContext, id int64) (serial int64, err error) {
+	err = sqlx.GetContext(ctx, db, &serial, "SELECT COALESCE(MAX(serial), 0) FROM issuances WHERE coupon_id = ?", id)
+	return serial, err
 }
 
 // Free records that an archived coupon no longer needs its gate, provided that the
@@ -41,25 +64,4 @@ func (s *Store) Free(ctx context.Context, from *issuance.Coupon, holders int64) 
 		c.Freed = true
 		return nil
 	})
-}
-
-// nextRevision locks the deployment's row until the commit, so revisions commit in order.
-func nextRevision(ctx context.Context, tx *sqlx.Tx) (revision int64, err error) {
-	if _, err := tx.ExecContext(ctx, "UPDATE deployment SET revision = revision + 1"); err != nil {
-		return 0, err
-	}
-	err = tx.GetContext(ctx, &revision, "SELECT revision FROM deployment")
-	return revision, err
-}
-
-// Revision returns the ID of the deployment that the database now holds, and its
-// latest revision.
-func (s *Store) Revision(ctx context.Context) (deployment string, revision int64, err error) {
-	err = s.heartbeat.QueryRowContext(ctx, "SELECT id, revision FROM deployment").Scan(&deployment, &revision)
-	return deployment, revision, err
-}
-
-// ChangedSince returns up to limit coupons that changed after a revision, in order.
-func (s *Store) ChangedSince(ctx context.Context, revision int64, limit int) ([]Coupon, error) {
-	return queryCoupons(ctx, s.heartbeat, "WHERE revision > ? ORDER BY revision LIMIT ?", revision, limit)
 }

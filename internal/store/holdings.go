@@ -49,23 +49,23 @@ func queryHoldings(ctx context.Context, db sqlx.QueryerContext, tail string, arg
 	return holdings, err
 }
 
-func issuancesOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (map[string]issuance.Issuance, error) {
-	byUser := map[string]issuance.Issuance{}
+func holdingsOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (map[string]issuance.Holding, error) {
+	byUser := map[string]issuance.Holding{}
 	for chunk := range slices.Chunk(users, usersPerQuery) {
 		tail, args, err := sqlx.In("WHERE coupon_id = ? AND user_id IN (?)", couponID, chunk)
 		if err != nil {
 			return nil, err
 		}
-		if err := scanHoldings(ctx, db, func(h issuance.Holding) { byUser[h.UserID] = h.Issuance }, tail, args...); err != nil {
+		if err := scanHoldings(ctx, db, func(h issuance.Holding) { byUser[h.UserID] = h }, tail, args...); err != nil {
 			return nil, err
 		}
 	}
 	return byUser, nil
 }
 
-// IssuancesOf returns, by user, the issuances that the given users have of a coupon.
-func (s *Store) IssuancesOf(ctx context.Context, couponID int64, users []string) (map[string]issuance.Issuance, error) {
-	return issuancesOf(ctx, s.reads, couponID, users)
+// HoldingsOf returns, by user, the rows that the given users have of a coupon.
+func (s *Store) HoldingsOf(ctx context.Context, couponID int64, users []string) (map[string]issuance.Holding, error) {
+	return holdingsOf(ctx, s.reads, couponID, users)
 }
 
 // Holding returns a user's row of a coupon.

@@ -2,11 +2,13 @@ package store
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
@@ -22,7 +24,20 @@ type Instance struct {
 	Silent time.Duration
 	// Beats counts its beats.
 	Beats int64
+	// Durability is the level at which it shows wins.
+	Durability string
+	// MarkedRevision is 0 while the instance is a member. Once it has been evicted, or has
+	// ended without draining, its row is a mark, and this is the revision that made it one.
+	MarkedRevision int64 `db:"marked_revision"`
+	// Excused says that an operator has accepted whatever was lost with a marked instance.
+	Excused bool
 }
+
+// IsMark reports whether the row stands for an instance that may have taken wins with it.
+func (i Instance) IsMark() bool { return i.MarkedRevision > 0 }
+
+// errInstancesRun refuses work that needs the database to itself.
+var errInstancesRun = errors.New("an instance is running on this database; stop them all first")
 
 // Topic is a Kafka topic that may hold issuances without rows.
 type Topic struct {
@@ -32,14 +47,15 @@ type Topic struct {
 	Joins int64
 }
 
-// Beat renews an instance's row, and reports whether there was one.
+// Beat renews an instance's row, and reports whether it is a member.
 func (s *Store) Beat(ctx context.Context, i Instance) (bool, error) {
 	rows, err := execCount(ctx, s.heartbeat, "UPDATE instances SET beats = beats + 1, beat_millis = "+s.nowMillis+
-		", seen = ?, settled = ? WHERE id = ?", i.Seen, i.Settled, i.ID)
+		", seen = ?, settled = ? WHERE id = ? AND marked_revision = 0", i.Seen, i.Settled, i.ID)
 	return rows > 0, err
 }
 
-// Join adds an instance's row, and records the topic that it produces to, if any.
+// Join adds an instance's row, and records the topic that it produces to, if any. The
+// row takes the place of the instance's own mark: it still has its wins after all.
 func (s *Store) Join(ctx context.Context, i Instance, topic *Topic) error {
 	return s.transact(ctx, s.heartbeat, func(tx *sqlx.Tx) error {
 		var name, group issuance.Text
@@ -49,8 +65,8 @@ func (s *Store) Join(ctx context.Context, i Instance, topic *Topic) error {
 				return err
 			}
 		}
-		_, err := tx.ExecContext(ctx, "INSERT INTO instances (id, beats, beat_millis, seen, settled, topic, topic_group) VALUES (?, 0, "+
-			s.nowMillis+", ?, ?, ?, ?)", i.ID, i.Seen, i.Settled, name, group)
+		_, err := tx.ExecContext(ctx, "REPLACE INTO instances (id, beats, beat_millis, seen, settled, durability, topic, topic_group) VALUES (?, 0, "+
+			s.nowMillis+", ?, ?, ?, ?, ?)", i.ID, i.Seen, i.Settled, i.Durability, name, group)
 		return err
 	})
 }
@@ -64,23 +80,69 @@ func useTopic(ctx context.Context, tx *sqlx.Tx, t *Topic) error {
 	return err
 }
 
-// Leave deletes an instance's row.
+// Leave deletes the row of an instance that has handed on all of its wins.
 func (s *Store) Leave(ctx context.Context, id string) error {
 	_, err := s.heartbeat.ExecContext(ctx, "DELETE FROM instances WHERE id = ?", id)
 	return err
 }
 
-// Evict deletes an instance's row unless it has beaten since it was read, and
+// Evict turns an instance's row into a mark, unless it has beaten since it was read, and
 // reports whether it did.
 func (s *Store) Evict(ctx context.Context, i Instance) (bool, error) {
-	rows, err := execCount(ctx, s.changes, "DELETE FROM instances WHERE id = ? AND beats = ?", i.ID, i.Beats)
-	return rows > 0, err
+	return s.mark(ctx, "id = ? AND beats = ?", i.ID, i.Beats)
 }
 
-// Instances returns every heartbeat row.
+// Abandon turns into a mark the row of an instance that is ending with wins in its queue.
+func (s *Store) Abandon(ctx context.Context, id string) error {
+	_, err := s.mark(ctx, "id = ?", id)
+	return err
+}
+
+func (s *Store) mark(ctx context.Context, where string, args ...any) (marked bool, err error) {
+	err = s.transact(ctx, s.heartbeat, func(tx *sqlx.Tx) error {
+		revision, err := nextRevision(ctx, tx)
+		if err != nil {
+			return err
+		}
+		rows, err := execCount(ctx, tx, "UPDATE instances SET marked_revision = "+digits(revision)+" WHERE marked_revision = 0 AND "+where, args...)
+		marked = rows > 0
+		return err
+	})
+	return marked, err
+}
+
+// ClearMarks deletes the marks that were made by a revision.
+func (s *Store) ClearMarks(ctx context.Context, revision int64) error {
+	_, err := s.changes.ExecContext(ctx, "DELETE FROM instances WHERE marked_revision BETWEEN 1 AND ?", revision)
+	return err
+}
+
+// requireNoInstances watches the heartbeats for a moment. Their age would not do, since
+// a backup or a copy has them too. It works on every version of the schema.
+func requireNoInstances(ctx context.Context, db *sqlx.DB) error {
+	type pulse struct{ Instances, Beats int64 }
+	read := func() (p pulse, err error) {
+		err = db.GetContext(ctx, &p, "SELECT COUNT(*) AS instances, COALESCE(SUM(beats), 0) AS beats FROM instances")
+		return p, err
+	}
+	before, err := read()
+	if err != nil || before.Instances == 0 {
+		return err
+	}
+	if err := pace.Sleep(ctx, 3*issuance.BeatEvery); err != nil {
+		return err
+	}
+	after, err := read()
+	if err == nil && after.Instances > 0 && after != before {
+		return errInstancesRun
+	}
+	return err
+}
+
+// Instances returns every heartbeat row, marks included.
 func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
 	var instances []Instance
-	err := s.reads.SelectContext(ctx, &instances, "SELECT id, seen, settled, beats, ("+s.nowMillis+" - beat_millis) * 1000000 AS silent FROM instances")
+	err := s.reads.SelectContext(ctx, &instances, "SELECT id, seen, settled, beats, durability, marked_revision, excused, ("+s.nowMillis+" - beat_millis) * 1000000 AS silent FROM instances")
 	return instances, err
 }
 
@@ -89,7 +151,7 @@ func (s *Store) Topics(ctx context.Context) ([]Topic, error) { return s.queryTop
 
 // UnusedTopics returns the recorded topics that no instance produces to.
 func (s *Store) UnusedTopics(ctx context.Context) ([]Topic, error) {
-	return s.queryTopics(ctx, " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE topic = topics.name AND topic_group = topics.consumer_group)")
+	return s.queryTopics(ctx, " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE marked_revision = 0 AND topic = topics.name AND topic_group = topics.consumer_group)")
 }
 
 func (s *Store) queryTopics(ctx context.Context, where string) ([]Topic, error) {

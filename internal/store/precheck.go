@@ -70,12 +70,12 @@ func (s *Store) loadExisting(ctx context.Context, entries []*issuance.Entry, lev
 		return found, nil
 	}
 	for couponID, ofCoupon := range users {
-		stored, err := issuancesOf(ctx, s.batches, couponID, ofCoupon)
+		stored, err := holdingsOf(ctx, s.batches, couponID, ofCoupon)
 		if err != nil {
 			return nil, err
 		}
-		for _, one := range stored {
-			found.add(one)
+		for _, row := range stored {
+			found.add(row.Issuance)
 		}
 	}
 	return found, nil

@@ -65,7 +65,7 @@ func (s *Store) openFolder(ctx context.Context, folder string, mode Mode) error 
 		return err
 	}
 	path := filepath.Join(folder, sqliteFile)
-	if _, err := os.Stat(path); mode == Existing && errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(path); mode != Migrate && errors.Is(err, os.ErrNotExist) {
 		return errNoStore
 	}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
@@ -100,7 +100,7 @@ func (s *Store) openFolder(ctx context.Context, folder string, mode Mode) error 
 		return err
 	}
 	// The lock proves that no earlier instance is alive.
-	_, err = s.changes.ExecContext(ctx, "DELETE FROM instances")
+	_, err = s.mark(ctx, "TRUE")
 	return err
 }
 

@@ -54,13 +54,14 @@ type dialect struct {
 }
 
 // Mode says whether opening a store may make or upgrade it.
-type Mode bool
+type Mode int
 
-// The modes. A command that only inspects or repairs uses Existing: on a store that
+// The modes. A command that only inspects or repairs must not make a store: on one that
 // it had just made, every check would pass.
 const (
-	Migrate  Mode = true
-	Existing Mode = false
+	Migrate  Mode = iota // makes or upgrades
+	Upgrade              // only upgrades
+	Existing             // does neither
 )
 
 var errNoStore = errors.New("there is no store of this version here; check --redis and --mysql, or --data, or run coupond serve first")
@@ -78,6 +79,8 @@ type Store struct {
 	// repeating says that the last batch had rows that were stored already.
 	repeating atomic.Bool
 	locked    lockedCoupons
+	// lastTick is the count of [Ticks] that this process saw last.
+	lastTick atomic.Int64
 }
 
 // NewID returns 16 random hex digits: the ID of a deployment, coupon or instance.
@@ -107,10 +110,13 @@ func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, lock func()
 		return err
 	}
 	if isEmpty || version < latest {
-		if mode == Existing {
+		if mode == Existing || mode == Upgrade && isEmpty {
 			return errNoStore
 		}
 		if err := lock(); err != nil {
+			return err
+		}
+		if err := s.requireNoOlderInstances(ctx, db, latest); err != nil {
 			return err
 		}
 		if err := s.upgrade(ctx, db, provider); err != nil {
@@ -132,6 +138,19 @@ func (s *Store) migrate(ctx context.Context, db *sqlx.DB, mode Mode, lock func()
 func readDeployment(ctx context.Context, db *sqlx.DB) (id string, version int64, err error) {
 	err = db.QueryRowContext(ctx, "SELECT id, (SELECT MAX(version_id) FROM coupond_migrations) FROM deployment").Scan(&id, &version)
 	return id, version, err
+}
+
+// requireNoOlderInstances keeps a migration from pulling the tables from under a running
+// instance. The version is read again, since another instance may just have migrated.
+func (s *Store) requireNoOlderInstances(ctx context.Context, db *sqlx.DB, latest int64) error {
+	if _, version, err := readDeployment(ctx, db); err != nil || version >= latest {
+		return nil // the database is new, or up to date
+	}
+	err := requireNoInstances(ctx, db)
+	if errors.Is(err, errInstancesRun) {
+		return errors.New("an older coupond is running on this database, whose schema must change; stop every older instance and writer, and then start this one")
+	}
+	return err
 }
 
 // upgrade runs the migrations, and gives the deployment an ID unless it has one.

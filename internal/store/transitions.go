@@ -71,11 +71,22 @@ func (s *Store) Release(ctx context.Context, couponID int64, user, order string)
 	})
 }
 
-// Revoke takes an issuance from its user.
-func (s *Store) Revoke(ctx context.Context, couponID int64, user, reason string) (issuance.Holding, error) {
-	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRevoke, UserID: issuance.Text(user), Reason: issuance.Text(reason)}
-	return s.applyTransition(ctx, event, func(_ *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
+// Revoke takes an issuance from its user, provided that the coupon is still in the epoch of from.
+func (s *Store) Revoke(ctx context.Context, from Coupon, user, reason string) (Change, error) {
+	event := issuance.Event{CouponID: from.ID, Action: issuance.ActionRevoke, UserID: issuance.Text(user), Reason: issuance.Text(reason)}
+	change := Change{Coupon: from}
+	revoked, err := s.applyTransition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
 		next, err := h.Revoke()
-		return next, next != h, err
+		if err != nil || next == h {
+			return next, false, err
+		}
+		rows, err := execCount(ctx, tx, "UPDATE coupons SET holders_version = holders_version + 1 WHERE id = ? AND epoch = ?", from.ID, from.Epoch)
+		if err == nil && rows == 0 {
+			err = ErrMoved
+		}
+		change.HoldersVersion = from.HoldersVersion + 1
+		return next, true, err
 	})
+	change.Holders = []issuance.Holding{revoked}
+	return change, err
 }

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"coupond/internal/gate"
 	"coupond/internal/pace"
 	"coupond/issuance"
 )
@@ -38,9 +39,9 @@ const (
 
 // Config is what a [Cache] is made of.
 type Config struct {
-	Holders func(context.Context, *issuance.Coupon) iter.Seq2[[]issuance.Issuance, error]
-	// Fresh returns a coupon, or nil if this instance's cache may be out of date.
-	Fresh func(couponID int64, now time.Time) *issuance.Coupon
+	Holders func(context.Context, *issuance.Coupon) iter.Seq2[[]gate.Holder, error]
+	// OnSale returns a coupon, or nil on hold and if this instance's cache may be out of date.
+	OnSale func(couponID int64, now time.Time) *issuance.Coupon
 	// Refused is told, soon afterwards, how many claims were refused from memory.
 	Refused func(couponID, claims int64)
 }
@@ -79,7 +80,7 @@ func (c *Cache) Refuses(couponID int64, user string) bool {
 	if s == nil || s.holders == nil || s.holders.mayHave(user) {
 		return false
 	}
-	if now := time.Now(); !now.Before(s.trustedUntil) || c.cfg.Fresh(couponID, now) != s.coupon {
+	if now := time.Now(); !now.Before(s.trustedUntil) || c.cfg.OnSale(couponID, now) != s.coupon {
 		return false
 	}
 	s.refusedHere.Add(1)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"coupond/internal/gate"
 	"coupond/issuance"
 )
 
@@ -36,11 +37,11 @@ func newRig() *rig {
 		verdict: issuance.Verdict{Outcomes: crowd(issuance.SoldOut), Epoch: 1, Serial: total}, holders: total,
 	}
 	r.Cache = New(Config{
-		Fresh:   func(int64, time.Time) *issuance.Coupon { return r.coupon },
+		OnSale:  func(int64, time.Time) *issuance.Coupon { return r.coupon },
 		Refused: func(_, claims int64) { r.reported += claims },
-		Holders: func(context.Context, *issuance.Coupon) iter.Seq2[[]issuance.Issuance, error] {
-			return func(yield func([]issuance.Issuance, error) bool) {
-				for i := 0; i < r.holders && yield([]issuance.Issuance{{UserID: fmt.Sprint("holder-", i)}}, nil); {
+		Holders: func(context.Context, *issuance.Coupon) iter.Seq2[[]gate.Holder, error] {
+			return func(yield func([]gate.Holder, error) bool) {
+				for i := 0; i < r.holders && yield([]gate.Holder{{Issuance: issuance.Issuance{UserID: fmt.Sprint("holder-", i)}}}, nil); {
 					i++
 				}
 			}

@@ -5,6 +5,7 @@ package monitor
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,7 @@ type Monitor struct {
 	ReadKafkaLag func(context.Context) (int64, error)
 	// OnBacklogs is given each reading of the ledgers, and must not block.
 	OnBacklogs func([]gate.Backlog)
+	Log        *slog.Logger
 
 	redisDown, storeDown, kafkaDown atomic.Bool
 	backlog, deadLetters, kafkaLag  atomic.Int64
@@ -39,19 +41,23 @@ type Monitor struct {
 // one does not hold up the others.
 func (m *Monitor) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
-	watch := func(down *atomic.Bool, look func(context.Context) error) {
+	watch := func(server string, down *atomic.Bool, look func(context.Context) error) {
 		wg.Go(func() {
 			pace.Every(ctx, lookEvery, func(ctx context.Context) {
-				ctx, cancel := context.WithTimeout(ctx, issuance.AnswerWithin)
+				looking, cancel := context.WithTimeout(ctx, issuance.AnswerWithin)
 				defer cancel()
-				down.Store(look(ctx) != nil)
+				err := look(looking)
+				wasDown := down.Swap(err != nil)
+				if err != nil && !wasDown && ctx.Err() == nil {
+					m.Log.Warn("a server is down", "server", server, "error", err)
+				}
 			})
 		})
 	}
-	watch(&m.redisDown, m.lookAtRedis)
-	watch(&m.storeDown, m.lookAtStore)
+	watch("redis", &m.redisDown, m.lookAtRedis)
+	watch("store", &m.storeDown, m.lookAtStore)
 	if m.ReadKafkaLag != nil {
-		watch(&m.kafkaDown, m.lookAtKafka)
+		watch("kafka", &m.kafkaDown, m.lookAtKafka)
 	}
 	wg.Wait()
 	return nil

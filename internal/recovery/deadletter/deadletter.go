@@ -7,7 +7,6 @@ import (
 
 	"coupond/internal/store"
 	"coupond/issuance"
-	"coupond/queue/kafka"
 )
 
 // pageSize is small, since a parked message may be a megabyte.
@@ -46,29 +45,4 @@ func eachOfAll(ctx context.Context, s *store.Store, visit func(store.DeadLetter)
 		}
 	}
 	return nil
-}
-
-// Retry writes a dead letter again and deletes it, or returns why it stays parked.
-// A row that is added this way starts a recovery, so the gate learns of it.
-func Retry(ctx context.Context, s *store.Store, d store.DeadLetter) (obstacle string, err error) {
-	obstacle, err = retry(ctx, s, d)
-	if err != nil || obstacle != "" {
-		return obstacle, err
-	}
-	return "", s.DeleteDeadLetter(ctx, d.ID)
-}
-
-func retry(ctx context.Context, s *store.Store, d store.DeadLetter) (obstacle string, err error) {
-	entry := issuance.EntryOf(d.Issuance, d.CouponUID, d.Epoch)
-	if d.Source != "" {
-		var undecodable error
-		if entry, undecodable = kafka.Decode(s.Deployment, d.Payload); undecodable != nil {
-			return undecodable.Error(), nil
-		}
-	}
-	written, err := s.Write(ctx, []*issuance.Entry{entry})
-	if err != nil || written.Results[0] == issuance.Stored {
-		return "", err
-	}
-	return "the store still refuses it", nil
 }

@@ -1,0 +1,43 @@
+package coupons
+
+import (
+	"context"
+	"time"
+
+	"coupond/issuance"
+)
+
+// Lookup finds a coupon by ID or key, for a request that arrived at a time.
+//
+// A cache that is stale may have missed that the key was moved, or the coupon hidden.
+// Claims must still go on while the store is down, so the gate is asked then: an edit
+// has reached it by the time that it is answered.
+func (s *Service) Lookup(ctx context.Context, ref string, arrived time.Time) (*issuance.Coupon, error) {
+	// Freshness is read first, or it could vouch for a coupon from before the poll.
+	fresh := s.Member.IsFresh(arrived)
+	if c := s.Member.Find(ref); c != nil && (fresh || s.gateConfirms(c)) {
+		return c, nil
+	}
+	return s.Member.Lookup(ctx, ref, arrived)
+}
+
+// gateConfirms reports whether a coupon's gate still has the same key and access.
+func (s *Service) gateConfirms(c *issuance.Coupon) bool {
+	confirmed := make(chan bool, 1)
+	s.confirmations.Add(c, confirmed)
+	select {
+	case ok := <-confirmed:
+		return ok
+	case <-time.After(issuance.LookupWait):
+		return false
+	}
+}
+
+func (s *Service) confirm(c *issuance.Coupon, askers []chan<- bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), issuance.LookupWait)
+	defer cancel()
+	info, err := s.Gate.Inspect(ctx, c)
+	for _, asker := range askers {
+		asker <- err == nil && info.HasAddressOf(c)
+	}
+}

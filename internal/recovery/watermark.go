@@ -1,0 +1,132 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"coupond/internal/gate"
+	"coupond/internal/pace"
+	"coupond/internal/store"
+	"coupond/issuance"
+)
+
+// missesForOtherRedis is how many of the peers' ticks in a row must be missing from a Redis
+// to show that it is not theirs. One may have gone in a flush.
+const missesForOtherRedis = 2
+
+var errOtherRedis = errors.New("the running instances of this database use another Redis; give --redis the same one, " +
+	"or to move to a new Redis, stop them all first")
+
+// Watermark keeps in Redis how far the store has got. Each instance raises a count in the
+// store twice a second, and copies it to Redis after the commit. So:
+//
+//   - A store whose count is below Redis's has been restored or copied.
+//   - A Redis that lacks the counts which peers have copied is not the one that they use.
+type Watermark struct {
+	Gate  *gate.Gate
+	Store *store.Store
+	Log   *slog.Logger
+}
+
+// Check returns [store.ErrBehind] if the store is behind what Redis remembers.
+func (w Watermark) Check(ctx context.Context) error {
+	_, err := w.check(ctx)
+	return err
+}
+
+// check reads Redis first. In the other order, a peer's tick in between would make the store look behind.
+func (w Watermark) check(ctx context.Context) (store.Ticks, error) {
+	mark, err := w.Gate.Watermark(ctx)
+	if err != nil {
+		return store.Ticks{}, issuance.NotChanged(err)
+	}
+	ticks, err := w.Store.Ticks(ctx)
+	if err == nil && ticks.Count < mark.Ticks {
+		err = store.ErrBehind
+	}
+	return ticks, err
+}
+
+// CheckAgainstPeers is [Watermark.Check] for an instance that is starting. If others seem
+// to be running it waits for their next tick, which shows that they use this same store
+// and this same Redis.
+func (w Watermark) CheckAgainstPeers(ctx context.Context) error {
+	first, err := w.check(ctx)
+	if err != nil {
+		return err
+	}
+	copied, misses := first.Copied, 0
+	// Peers that have lost their Redis copy nothing, and must not keep this instance out.
+	giveUp := time.Now().Add(2 * missesForOtherRedis * issuance.BeatEvery)
+	return pace.Until(ctx, func() (bool, error) {
+		ticks, err := w.check(ctx)
+		if err != nil {
+			return false, err
+		}
+		if ticks.Copied == copied {
+			peers, err := w.Store.Instances(ctx)
+			return !slices.ContainsFunc(peers, seemsLive) || time.Now().After(giveUp), err
+		}
+		copied = ticks.Copied
+		mark, err := w.Gate.Watermark(ctx)
+		if err != nil || mark.Ticks >= copied {
+			return true, issuance.NotChanged(err)
+		}
+		misses++
+		if misses == missesForOtherRedis {
+			return false, errOtherRedis
+		}
+		return false, nil
+	})
+}
+
+func seemsLive(i store.Instance) bool { return !i.IsMark() && i.Silent < 2*issuance.BeatEvery }
+
+// Run ticks until ctx ends, and once more then, so that the watermark is above every backup
+// from while the instance ran. It fails if the store turns out to be behind.
+func (w Watermark) Run(ctx context.Context) error {
+	log, misses := pace.Throttle(w.Log), 0
+	for {
+		isLast := ctx.Err() != nil
+		missed, err := w.tick(context.WithoutCancel(ctx))
+		switch {
+		case errors.Is(err, store.ErrBehind):
+			return err
+		case err != nil:
+			log.Warn("could not note in Redis how far the store has got", "error", err)
+		case missed:
+			misses++
+		default:
+			misses = 0
+		}
+		if misses > missesForOtherRedis {
+			log.Error("another instance uses a different Redis or primary, so gates keep closing; give them all the same --redis")
+		}
+		if isLast {
+			return nil
+		}
+		_ = pace.Sleep(ctx, issuance.BeatEvery)
+	}
+}
+
+// tick reports whether Redis lacked a count that a peer had copied.
+func (w Watermark) tick(ctx context.Context) (missed bool, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, issuance.HeartbeatTimeout)
+	defer cancel()
+	mark, err := w.Gate.Watermark(ctx)
+	if err != nil {
+		return false, err
+	}
+	ticks, err := w.Store.Tick(ctx, mark.Ticks)
+	if err != nil {
+		return false, err
+	}
+	before, err := w.Gate.RaiseWatermark(ctx, gate.Watermark{Ticks: ticks.Count, Restores: ticks.Restores})
+	if err != nil {
+		return false, err
+	}
+	return before.Ticks < ticks.Copied, w.Store.NoteCopied(ctx, ticks.Count)
+}
