@@ -18,7 +18,7 @@ func (r *rig) secure(mechanism string) {
 }
 
 // grant gives the SASL account the least that docs/kafka.md asks for.
-func (r *rig) grant() {
+func (r *rig) grant(alsoOnTopic ...sarama.AclOperation) {
 	_, admin := r.admin()
 	allow := func(kind sarama.AclResourceType, name string, operation sarama.AclOperation) *sarama.ResourceAcls {
 		return &sarama.ResourceAcls{
@@ -32,6 +32,9 @@ func (r *rig) grant() {
 		allow(sarama.AclResourceTopic, r.cfg.Topic, sarama.AclOperationWrite),
 		allow(sarama.AclResourceTopic, r.cfg.Topic, sarama.AclOperationRead),
 		allow(sarama.AclResourceGroup, r.cfg.Group, sarama.AclOperationRead),
+	}
+	for _, operation := range alsoOnTopic {
+		grants = append(grants, allow(sarama.AclResourceTopic, r.cfg.Topic, operation))
 	}
 	require.NoError(r.t, admin.CreateACLs(grants))
 	r.eventually(func() bool {

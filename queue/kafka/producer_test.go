@@ -68,17 +68,6 @@ func TestInstancesThatStartTogetherShareOneTopic(t *testing.T) {
 	assert.Len(t, partitions, r.cfg.Partitions)
 }
 
-func TestNewTopicsOutliveOneBroker(t *testing.T) {
-	for brokers, want := range map[int]struct {
-		replicas int16
-		inSync   string
-	}{1: {1, "1"}, 2: {2, "1"}, 3: {3, "2"}, 9: {3, "2"}} {
-		detail := topicDetail(6, brokers)
-		assert.Equal(t, want.replicas, detail.ReplicationFactor, "%d brokers", brokers)
-		assert.Equal(t, want.inSync, *detail.ConfigEntries["min.insync.replicas"], "%d brokers", brokers)
-	}
-}
-
 func TestADeletedTopicIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	maxReplicas = 3
+	// wantedReplicas is what a topic gets if there are brokers enough.
+	wantedReplicas = 3
+	minInSync      = "min.insync.replicas"
 	// createTimeout is for a new topic to be made and to reach every broker.
 	createTimeout = 20 * time.Second
 )
@@ -27,7 +29,8 @@ func connect(ctx context.Context, cfg Config, tune func(*sarama.Config)) (*clien
 	// Looking first serves an account that may use the topic but not create one.
 	_, err = within(ctx, answerTimeout, cl.partitions)
 	if errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
-		_, err = within(ctx, createTimeout, func() ([]int32, error) { return cl.createTopic(ctx) })
+		// The longer limit lets createTopic give its own reason for giving up.
+		_, err = within(ctx, createTimeout+answerTimeout, func() ([]int32, error) { return cl.createTopic(ctx) })
 	}
 	if err != nil {
 		cl.close()
@@ -55,29 +58,79 @@ func (cl *client) partitions() ([]int32, error) {
 }
 
 func (cl *client) createTopic(ctx context.Context) ([]int32, error) {
-	admin, err := sarama.NewClusterAdminFromClient(cl.Client)
-	if err != nil {
-		return nil, err
+	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	defer cancel()
+	// For some seconds the cluster goes on naming a broker that has died.
+	isBrokerGone := func(err error) bool {
+		return !errors.As(err, new(*sarama.TopicError)) || errors.Is(err, sarama.ErrNotController)
 	}
-	err = admin.CreateTopic(cl.cfg.Topic, topicDetail(cl.cfg.Partitions, len(cl.Brokers())), false)
+	_, err := pace.Retry(ctx, func() (*sarama.CreatableTopicResult, error) {
+		// A dry run that leaves everything to the cluster shows its defaults.
+		defaults, err := cl.requestTopic(newTopicDetail(cl.cfg.Partitions), true)
+		if err != nil {
+			return nil, err
+		}
+		return cl.requestTopic(strengthened(defaults, cl.cfg.Partitions, len(cl.Brokers())), false)
+	}, isBrokerGone)
+	if errors.Is(err, sarama.ErrInvalidReplicationFactor) {
+		err = fmt.Errorf("%w (start the missing brokers, or create the topic yourself)", err)
+	}
 	if err != nil && !errors.Is(err, sarama.ErrTopicAlreadyExists) {
 		return nil, fmt.Errorf("create topic %s: %w", cl.cfg.Topic, err)
 	}
 	// The brokers learn of a new topic one by one.
-	ctx, cancel := context.WithTimeout(ctx, createTimeout)
-	defer cancel()
 	return pace.Retry(ctx, cl.partitions, func(error) bool { return true })
 }
 
-// topicDetail lets a cluster of two or more brokers go on without one of them.
-func topicDetail(partitions, brokers int) *sarama.TopicDetail {
-	replicas := min(brokers, maxReplicas)
-	return &sarama.TopicDetail{
-		NumPartitions:     int32(partitions),
-		ReplicationFactor: int16(replicas),
-		ConfigEntries: map[string]*string{
-			"min.insync.replicas": new(strconv.Itoa(max(1, replicas-1))),
-			"cleanup.policy":      new("delete"),
-		},
+// requestTopic is sarama's ClusterAdmin.CreateTopic, except that it returns the
+// settings that the topic got.
+func (cl *client) requestTopic(detail *sarama.TopicDetail, dryRun bool) (*sarama.CreatableTopicResult, error) {
+	controller, err := cl.Controller()
+	if err != nil {
+		return nil, err
 	}
+	config, topic := cl.Config(), cl.cfg.Topic
+	request := sarama.NewCreateTopicsRequest(config.Version, map[string]*sarama.TopicDetail{topic: detail}, config.Admin.Timeout, dryRun)
+	response, err := controller.CreateTopics(request)
+	if err != nil {
+		// The next try connects afresh, to whichever broker the cluster names by then.
+		// The refresh reports the missing topic, which is no news.
+		_, _ = controller.Close(), cl.RefreshMetadata(topic)
+		return nil, err
+	}
+	switch failure := response.TopicErrors[topic]; {
+	case failure == nil:
+		return nil, sarama.ErrIncompleteResponse
+	case !errors.Is(failure.Err, sarama.ErrNoError):
+		return nil, failure
+	}
+	return response.TopicResults[topic], nil
+}
+
+// newTopicDetail leaves replication to the cluster's defaults.
+func newTopicDetail(partitions int) *sarama.TopicDetail {
+	return &sarama.TopicDetail{
+		NumPartitions: int32(partitions), ReplicationFactor: -1,
+		ConfigEntries: map[string]*string{"cleanup.policy": new("delete")},
+	}
+}
+
+// strengthened raises the cluster's defaults, which are one replica on a stock Kafka,
+// so that the topic outlives the loss of a broker. It never lowers them, and so leaves
+// them alone if the account may not see them.
+func strengthened(defaults *sarama.CreatableTopicResult, partitions, liveBrokers int) *sarama.TopicDetail {
+	detail := newTopicDetail(partitions)
+	if defaults == nil || defaults.Configs[minInSync] == nil || defaults.Configs[minInSync].Value == nil {
+		return detail
+	}
+	inSync, err := strconv.Atoi(*defaults.Configs[minInSync].Value)
+	if err != nil {
+		return detail
+	}
+	replicas := max(int(defaults.ReplicationFactor), min(liveBrokers, wantedReplicas))
+	inSync = max(inSync, min(replicas, wantedReplicas)-1)
+	detail.ReplicationFactor = int16(replicas)
+	// A topic that wants more in-sync replicas than it has takes no message.
+	detail.ConfigEntries[minInSync] = new(strconv.Itoa(min(inSync, replicas)))
+	return detail
 }
