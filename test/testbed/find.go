@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 )
 
-// sourceVariable forces Redis and MySQL to come from "conda" or "debian",
-// whatever is on the PATH.
+// sourceVariable forces Redis and MySQL to come from "conda" or "debian", or to be
+// the alternatives that "valkey" stands for, whatever is on the PATH.
 const sourceVariable = "COUPOND_TEST_SERVERS"
 
 // program says how to find, and if need be install, something the testbed runs.
@@ -23,16 +23,20 @@ type program struct {
 	// and are therefore only unpacked.
 	server bool
 	brew   string
+	// alternative is the server that takes its place under "valkey".
+	alternative *program
 }
 
 var (
 	redisProgram = program{
 		names: []string{"redis-server"}, override: "COUPOND_TEST_REDIS_SERVER", server: true,
 		conda: "redis-server", debian: []string{"redis-server", "redis-tools"}, brew: "redis",
+		alternative: &program{names: []string{"valkey-server"}, conda: "valkey-server"},
 	}
 	mysqlProgram = program{
 		names: []string{"mysqld", "mariadbd"}, override: "COUPOND_TEST_MYSQLD", server: true,
 		conda: "mysql-server", debian: []string{"mariadb-server-core", "mariadb-server", "mariadb-client-core"}, brew: "mysql",
+		alternative: &program{names: []string{"mysqld"}, conda: "mysql-server=8.4"},
 	}
 	javaProgram = program{
 		names: []string{"java"}, override: "COUPOND_TEST_JAVA",
@@ -97,8 +101,10 @@ func (p program) find(ctx context.Context) (executable, error) {
 			return p.fromConda(ctx)
 		case "debian":
 			return p.fromDebian(ctx)
+		case "valkey":
+			return p.alternative.fromConda(ctx)
 		default:
-			return executable{}, fmt.Errorf("%s is %q: use conda or debian", sourceVariable, source)
+			return executable{}, fmt.Errorf("%s is %q: use conda, debian or valkey", sourceVariable, source)
 		}
 	}
 	if path, ok := p.onSystem(); ok {

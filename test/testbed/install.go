@@ -33,7 +33,7 @@ func announce(what, source string) {
 }
 
 func (p program) fromConda(ctx context.Context) (executable, error) {
-	prefix, err := cached(ctx, "conda", p.conda, func(dir string) error {
+	prefix, err := cached(ctx, "conda", strings.ReplaceAll(p.conda, "=", "-"), func(dir string) error {
 		client, ok := condaClient()
 		if !ok {
 			return errors.New("none of micromamba, mamba and conda is on the PATH")
