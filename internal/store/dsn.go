@@ -21,6 +21,9 @@ func parseDSN(dsn string, roots *x509.CertPool) (*mysql.Config, error) {
 		}
 		login, dsn = u.User, "tcp("+u.Host+")/"+strings.TrimPrefix(u.EscapedPath(), "/")+"?"+u.RawQuery
 	}
+	if err := checkParams(dsn); err != nil {
+		return nil, err
+	}
 	cfg, err := mysql.ParseDSN(dsn)
 	if err != nil || cfg.DBName == "" || cfg.Net != "unix" && !strings.HasPrefix(cfg.Net, "tcp") {
 		return nil, errors.New("must be user:password@tcp(host:3306)/database or mysql://user:password@host:3306/database, with parameters of go-sql-driver/mysql")
@@ -47,4 +50,20 @@ func parseDSN(dsn string, roots *x509.CertPool) (*mysql.Config, error) {
 	}
 	maps.Copy(cfg.Params, map[string]string{"time_zone": "'+00:00'", "sql_mode": "'STRICT_ALL_TABLES'", "autocommit": "1"})
 	return cfg, cfg.Apply(mysql.Charset("utf8mb4", "utf8mb4_general_ci"))
+}
+
+// checkParams refuses what the driver would not: it passes over a parameter that has no
+// value, and panics at "strict".
+func checkParams(dsn string) error {
+	_, params, _ := strings.Cut(dsn[strings.LastIndex(dsn, "/")+1:], "?")
+	for param := range strings.SplitSeq(params, "&") {
+		name, _, hasValue := strings.Cut(param, "=")
+		switch {
+		case name == "strict":
+			return errors.New("has the parameter strict, which the driver has dropped; coupond sets a strict SQL mode itself")
+		case !hasValue && aboutTLS.MatchString(plain(name)):
+			return errors.New("has a parameter about TLS with no value; for TLS, write ssl-mode=REQUIRED")
+		}
+	}
+	return nil
 }

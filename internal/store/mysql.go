@@ -69,6 +69,9 @@ func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error
 	if err := s.migrateAlone(ctx, migrating, mode); err != nil {
 		return err
 	}
+	if err := turnOffSnapshotIsolation(ctx, migrating, cfg); err != nil {
+		return err
+	}
 
 	cfg.ReadTimeout, cfg.WriteTimeout = ioTimeout, ioTimeout
 	// The server drops a client that is silent for a lease, which frees a frozen
@@ -85,6 +88,19 @@ func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error
 		}
 	}
 	return nil
+}
+
+// turnOffSnapshotIsolation does so for cfg's sessions, on a MariaDB that has it. It fails
+// each transaction that has waited for a busy row with erRecordChanged, so that of many
+// only one would get through at each try. Ours lock what they rely on, and do not need it.
+func turnOffSnapshotIsolation(ctx context.Context, db *sqlx.DB, cfg *mysql.Config) error {
+	const variable = "innodb_snapshot_isolation"
+	_, err := db.ExecContext(ctx, "SET "+variable+" = OFF")
+	if isMySQLError(err, erUnknownVariable) {
+		return nil
+	}
+	cfg.Params[variable] = "OFF"
+	return err
 }
 
 func seconds(d time.Duration) string { return digits(int64(d / time.Second)) }

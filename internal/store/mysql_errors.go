@@ -10,13 +10,15 @@ import (
 // The server's error numbers.
 const (
 	// erRecordChanged is MariaDB's, under innodb_snapshot_isolation: a row that the
-	// transaction locks has changed since its first read.
-	erRecordChanged = 1020
-	erDuplicate     = 1062
-	erNoSuchTable   = 1146
-	erLockTimeout   = 1205
-	erDeadlock      = 1213
-	erWrongValue    = 1231
+	// transaction locks has changed since its first read. coupond turns that off
+	// at its start, but a server may be upgraded later.
+	erRecordChanged   = 1020
+	erDuplicate       = 1062
+	erNoSuchTable     = 1146
+	erUnknownVariable = 1193
+	erLockTimeout     = 1205
+	erDeadlock        = 1213
+	erWrongValue      = 1231
 )
 
 func isMySQLError(err error, numbers ...uint16) bool {

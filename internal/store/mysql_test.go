@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
@@ -47,7 +48,7 @@ func TestTLSThatIsAskedForIsNeverDropped(t *testing.T) {
 		assert.NotNil(t, cfg.TLS, params)
 		assert.False(t, cfg.AllowFallbackToPlaintext, params)
 	}
-	for _, params := range []string{"ssl-mode=secret", "ssl-ca=secret.pem", "sslaccept=strict", "trustCertificateKeyStorePassword=secret"} {
+	for _, params := range []string{"ssl-mode=secret", "ssl-ca=secret.pem", "sslaccept=strict", "ssl", "strict=true", "trustCertificateKeyStorePassword=secret"} {
 		_, err := parseDSN("mysql://me@db/shop?"+params, nil)
 		name, _, _ := strings.Cut(params, "=")
 		require.ErrorContains(t, err, name)
@@ -85,4 +86,23 @@ func TestATransactionIsRunAgainAfterError1020(t *testing.T) {
 		return err
 	}))
 	assert.Equal(t, 2, runs)
+}
+
+// Each of them reads, and then updates the one row of the revision.
+func TestManyRecoveriesAtOnceSucceedUnderMariaDBsSnapshotIsolation(t *testing.T) {
+	t.Parallel()
+	server := testbed.MySQLFor(t, testbed.MySQLOptions{Fast: true, Args: []string{"--loose-innodb-snapshot-isolation=ON"}})
+	s := closing(t)(OpenMySQL(t.Context(), server.DatabaseFor(t).DSN(), nil, Migrate))
+	var coupons []Coupon
+	for range 100 {
+		coupons = append(coupons, loaded(t, s, 1))
+	}
+	var recoveries sync.WaitGroup
+	for _, c := range coupons {
+		recoveries.Go(func() {
+			_, _, err := s.MarkLoaded(t.Context(), c.ID, c.Epoch, "home")
+			assert.NoError(t, err)
+		})
+	}
+	recoveries.Wait()
 }
