@@ -50,6 +50,7 @@ func TestAReportsLockDelaysOnlyItsCoupon(t *testing.T) {
 			}
 			until(t, func() bool { return free.rows(t) == 101 })
 			assert.Equal(t, 1, locked.rows(t))
+			assertNothingSwept(t, n)
 
 			finish()
 			locked.requireKept(101)
