@@ -25,6 +25,8 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 		fault      string
 		repeats    int
 		broken     Promise
+		// evidence is text that some breach of that promise must have.
+		evidence string
 	}{
 		{
 			name: "without the ledger", file: "lua/claim.lua", fault: "instance-killed", broken: WinIsKept,
@@ -34,10 +36,10 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			// The gate decides first, and a full queue then turns its winners away.
 			name: "without slots", file: "issuance/decide.go", fault: "mysql-cut-off", broken: RefusalIsFree,
 			patches: []patch{
-				{"call.Slots = s.queued.reserve(len(call.Users))", "call.Slots = len(call.Users)"},
+				{"call.Slots = s.room.borrow(len(call.Users))", "call.Slots = len(call.Users)"},
 				{"mustWait := ", `call.Slots = 0
 				if verdict.Winners != nil {
-					call.Slots = s.queued.reserve(verdict.Winners.Size())
+					call.Slots = s.room.borrow(verdict.Winners.Size())
 					if call.Slots < verdict.Winners.Size() {
 						verdict = Verdict{Outcomes: fill(verdict.Outcomes, QueueFull)}
 					}
@@ -50,19 +52,37 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			// after all, so one flush may not show the gap.
 			repeats: 3,
 			name:    "without step 3", file: "internal/recovery/recover.go", fault: "redis-flushed", broken: WinIsKept,
-			patches: []patch{{"r.cfg.Barrier.Await(ctx, raised.Revision)", "error(nil)"}},
+			patches: []patch{{"r.cfg.Barrier.Await(ctx, raised.Revision)", "[]store.Instance(nil), error(nil)"}},
+		},
+		{
+			name: "without the hold", file: "internal/recovery/doubt.go", fault: "instance-killed-and-flush", broken: NotSoldTwice,
+			patches: []patch{{`if loss == "" {`, "if true {"}},
+		},
+		{
+			// Only a batch that is larger than the queue gets the wrong code.
+			name: "with a false SOLD_OUT", file: "lua/claim.lua", fault: "scripts-flushed", broken: AnswerIsTrue,
+			patches:  []patch{{"refusal, room = 'QUEUE_FULL',", "refusal, room = #users > 8 and 'SOLD_OUT' or 'QUEUE_FULL',"}},
+			evidence: "were gone",
+		},
+		{
+			// The wallet has only the wins that have rows, which the flush holds up.
+			repeats: 2,
+			name:    "with a stale wallet", file: "internal/coupons/wallet/wallet.go", fault: "redis-flushed", broken: AnswerIsTrue,
+			patches:  []patch{{"unsure, err := s.writePending(ctx, user, mayShow)", "unsure, _, err := []int64(nil), mayShow, error(nil)"}},
+			evidence: "[wallet of",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			f := faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == c.fault })]
+			f := faultNamed(t, c.fault)
 			s := schedule{seed: 1, topology: singleAOF, queue: "channel", instances: 2, capacity: 8, stock: 400}
 			s.faults = slices.Repeat([]fault{f}, 1+c.repeats)
 			_, breaches := play(t, s, buildPatched(t, c.file, c.patches))
 			for promise, evidence := range breaches {
 				t.Logf("caught: %s, %d times, first %s", promise, len(evidence), evidence[0])
 			}
-			require.Contains(t, breaches, c.broken)
+			caught := slices.ContainsFunc(breaches[c.broken], func(breach string) bool { return strings.Contains(breach, c.evidence) })
+			require.True(t, caught, "nothing shows %q to be broken", c.broken)
 		})
 	}
 }

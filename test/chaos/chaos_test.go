@@ -3,10 +3,13 @@ package chaos
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"coupond/test/testbed"
@@ -19,6 +22,7 @@ var (
 	scheduleCount = flag.Int("schedules", 6, "how many schedules TestSchedules runs")
 	firstSeed     = flag.Uint64("seed", 1, "the seed of the first schedule; the others count up from it")
 	workers       = flag.Int("workers", 6, "how many schedules run side by side")
+	everyFault    = flag.Bool("every", false, "have TestEachFault play every fault, not only the quick ones")
 	budget        = flag.Duration("budget", 0, "start no schedule after this long; 0 is no limit")
 )
 
@@ -37,15 +41,53 @@ func TestSchedules(t *testing.T) {
 	})
 }
 
+// quickFaults are what make test plays: one or two of each kind, and those that
+// TestBrokenBuildsAreCaught relies on.
+var quickFaults = []string{
+	"instance-killed", "instance-cut-off-from-mysql", "rolling-restart", "redis-killed", "mysql-cut-off", "mysql-switched-over",
+	"script-reply-dropped", "commit-reply-dropped",
+	"redis-flushed", "redis-flushed-as-it-sells-out", "old-snapshot-restored", "sentinel-split-to-lagging-replica", "cluster-failover",
+	"recoverer-killed-at-3-waiting", "recoverer-paused-at-6-opening", "flush-and-recoverer-killed-reloading",
+	"editor-killed-before-unlocking", "archived-with-wins-queued",
+	"reply-lost-and-flush", "instance-killed-and-flush", "instance-frozen-and-old-snapshot", "instance-cut-off-and-lost-keys",
+}
+
 func TestEachFault(t *testing.T) {
-	schedules := make([]schedule, len(faults))
-	for i, f := range faults {
-		schedules[i] = scheduleOf(*firstSeed+uint64(i), f)
+	chosen := faults
+	if !*everyFault {
+		chosen = nil
+		for _, name := range quickFaults {
+			chosen = append(chosen, faultNamed(t, name))
+		}
+	}
+	schedules := make([]schedule, len(chosen))
+	for i, f := range chosen {
+		// A fault has the same seed whichever others are played.
+		place := slices.IndexFunc(faults, func(other fault) bool { return other.name == f.name })
+		schedules[i] = scheduleOf(*firstSeed+uint64(place), f)
 	}
 	playAll(t, schedules, func(s schedule) (name, replay string) {
 		name = s.faults[0].name
-		return name, fmt.Sprintf("go test ./test/chaos -run 'TestEachFault/^%s$' -args -seed=%d", name, *firstSeed)
+		return name, fmt.Sprintf("go test ./test/chaos -run 'TestEachFault/^%s$' -args -every -seed=%d", name, *firstSeed)
 	})
+}
+
+func faultNamed(t *testing.T, name string) fault {
+	i := slices.IndexFunc(faults, func(f fault) bool { return f.name == name })
+	require.NotEqual(t, -1, i, "no fault is named %s", name)
+	return faults[i]
+}
+
+func TestASeedFixesItsSchedule(t *testing.T) {
+	assert.Equal(t, drawSchedule(7).String(), drawSchedule(7).String()) //nolint:testifylint // Two draws are the point.
+
+	drawn := map[string]bool{}
+	for seed := range uint64(200) {
+		for _, f := range drawSchedule(1 + seed).faults {
+			drawn[f.name] = true
+		}
+	}
+	assert.Len(t, drawn, len(faults), "the default run of make chaos should have every fault")
 }
 
 // playAll runs each schedule as a subtest. They mostly wait for leases, so more run

@@ -2,183 +2,132 @@ package chaos
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"coupond/internal/client"
 )
 
 const (
-	// requestEvery gives 200 requests a second, of which about 100 can win.
+	// requestEvery gives 200 requests a second, of which about 80 can win the main coupon.
 	requestEvery = 5 * time.Millisecond
-	// maxInFlight bounds the requests that wait for one instance.
+	// lullShare is how much slower the crowd is while a drop only waits for time to pass.
+	lullShare = 5
+	// maxInFlight bounds the claims that wait for one instance, and apart from them the
+	// other requests, so that stalled wallets do not keep claims away.
 	maxInFlight = 48
-	// hangUpAfter outlasts a freeze, so that the answers after one are heard.
-	hangUpAfter = 12 * time.Second
-	// recentWinners is how far back repeats reach when they want a pending issuance.
-	recentWinners = 16
+	// movingKey goes back and forth between the two side coupons.
+	movingKey = "featured"
 )
 
-// crowd is the users of one coupon, and the record of what they were told.
-type crowd struct {
-	coupon int64
+var orders = []string{"order-a", "order-b", "order-c"}
 
-	mu      sync.Mutex
-	answers []Answer
-	users   []string
-	winners []string // in the order of being shown their issuance
-	holds   map[string]bool
-	// doubters were not given a true answer, and have not asked again yet.
-	doubters []string
+// crowd is the users of a drop, and the shop that redeems for them.
+type crowd struct {
+	record
+	fleet []*instance
+	// requests are those that nobody waits for until the crowd disperses.
+	requests sync.WaitGroup
+	// lull slows the crowd down, and mainOnly keeps it off the side coupons.
+	lull, mainOnly atomic.Bool
 }
 
-// press sends requests until ctx ends, and then waits for their answers.
-func (c *crowd) press(ctx context.Context, r *rand.Rand, instances []*instance) {
-	var requests sync.WaitGroup
-	defer requests.Wait()
+// press sends requests until ctx ends.
+func (c *crowd) press(ctx context.Context, r *rand.Rand) {
 	for tick := time.Tick(requestEvery); ctx.Err() == nil; <-tick {
-		in := pick(r, instances...)
-		if in.unlisted.Load() || in.inFlight.Load() >= maxInFlight {
+		if c.lull.Load() && r.IntN(lullShare) > 0 {
 			continue
 		}
+		some := c.main
+		if r.IntN(3) == 0 && !c.mainOnly.Load() {
+			some = pick(r, c.scarce, c.bulk)
+		}
 		switch roll := r.IntN(100); {
-		case roll < 42:
-			user := c.newUser()
-			requests.Go(func() { c.claim(in, user) })
-		case roll < 45: // a double click, which may reach two instances
-			user, other := c.newUser(), pick(r, instances...)
-			requests.Go(func() { c.claim(in, user) })
-			if !other.unlisted.Load() {
-				requests.Go(func() { c.claim(other, user) })
-			}
-		case roll < 47:
-			users := []string{c.newUser(), c.oldUser(r), c.newUser(), c.newUser()}
-			requests.Go(func() { c.claimAll(in, users) })
-		case roll < 52:
-			user := c.oldUser(r)
-			requests.Go(func() { c.lookUp(in, user) })
+		case roll < 31:
+			c.send(r, c.draw(r, Claim, c.main, c.newUser()))
+		case roll < 34: // a double click, which may reach two instances
+			claim := c.draw(r, Claim, c.main, c.newUser())
+			c.send(r, claim)
+			c.send(r, claim)
+		case roll < 36:
+			batch := c.draw(r, Claim, some, "")
+			c.sendBatch(r, batch, []string{c.newUser(), c.oldUser(r, some), c.newUser(), c.newUser()})
+		case roll < 56: // on a side coupon, this makes a wallet of several items
+			c.send(r, c.draw(r, Claim, some, c.oldUser(r, c.main)))
+		case roll < 86:
+			c.send(r, c.draw(r, Claim, some, c.oldUser(r, some)))
+		case roll < 91:
+			c.send(r, c.draw(r, LookUp, some, c.oldUser(r, some)))
+		case roll < 96:
+			c.send(r, Request{Op: Wallet, User: c.oldUser(r, some), InPerson: r.IntN(2) == 0})
+		case roll < 98:
+			c.send(r, c.draw(r, Read, some, c.oldUser(r, some)))
 		default:
-			user := c.oldUser(r)
-			requests.Go(func() { c.claim(in, user) })
+			c.shop(r, some, c.oldUser(r, some))
 		}
 	}
 }
 
-func (c *crowd) newUser() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	// The fixed width keeps one name from being the start of another, for traps.
-	c.users = append(c.users, fmt.Sprintf("user-%06d", len(c.users)))
-	return c.users[len(c.users)-1]
-}
-
-// oldUser returns a doubter, a recent winner or any winner.
-func (c *crowd) oldUser(r *rand.Rand) string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch roll := r.IntN(4); {
-	case roll == 0 && len(c.doubters) > 0:
-		user := c.doubters[0]
-		c.doubters = c.doubters[1:]
-		return user
-	case roll == 1:
-		return pick(r, c.winners...)
+// draw returns a request that names a coupon in one of the ways there are, and that comes
+// from the user if it can and the dice say so.
+func (c *crowd) draw(r *rand.Rand, op Op, about *coupon, user string) Request {
+	request := Request{Op: op, User: user}
+	request.InPerson = user != "" && (op == Claim || op == LookUp || op == Read) && r.IntN(3) == 0
+	switch roll := r.IntN(5); {
+	case roll == 0:
+		request.Key = about.ownKey
+	case roll <= 2 && about != c.main:
+		request.Key = movingKey
+	default:
+		request.Coupon = about.id
 	}
-	return pick(r, c.winners[max(0, len(c.winners)-recentWinners):]...)
+	return request
 }
 
-func (c *crowd) claim(in *instance, user string) {
-	c.ask(in, []string{user}, false, func(ctx context.Context) ([]client.Answer, error) {
-		answer, err := in.api.Claim(ctx, c.coupon, user)
-		return []client.Answer{answer}, err
-	})
-}
-
-func (c *crowd) claimAll(in *instance, users []string) []Answer {
-	return c.ask(in, users, false, func(ctx context.Context) ([]client.Answer, error) {
-		return in.api.IssueBatch(ctx, c.coupon, users)
-	})
-}
-
-func (c *crowd) lookUp(in *instance, user string) {
-	c.ask(in, []string{user}, true, func(ctx context.Context) ([]client.Answer, error) {
-		held, err := in.api.Holding(ctx, c.coupon, user)
-		return []client.Answer{{Code: done, Issuance: &held}}, err
-	})
-}
-
-// ask makes one request, and records an answer for each of its users.
-func (c *crowd) ask(in *instance, users []string, lookup bool, request func(context.Context) ([]client.Answer, error)) []Answer {
-	in.inFlight.Add(1)
-	defer in.inFlight.Add(-1)
-	ctx, cancel := context.WithTimeout(context.Background(), hangUpAfter)
-	defer cancel()
-
-	upsets, began := in.upsets.Load(), time.Now()
-	replies, err := request(ctx)
-	span, running := Span{began, time.Now()}, upsets%2 == 0 && in.upsets.Load() == upsets
-
-	answers := make([]Answer, len(users))
-	for i, user := range users {
-		a := Answer{Span: span, User: user, Code: codeOf(err), Lookup: lookup, Instance: in.index, Running: running}
-		if a.Code == noAnswer {
-			a.Cause = err
-		}
-		if err == nil {
-			a.Code = replies[i].Code
-			if held := replies[i].Issuance; held != nil {
-				a.Shown = &Issuance{held.UserID, held.Serial, held.IssuedAt.UnixMilli()}
-			}
-		}
-		answers[i] = a
+// shop has two orders race for an issuance, and goes on to release and redeem it.
+func (c *crowd) shop(r *rand.Rand, of *coupon, user string) {
+	step := func(op Op) Request {
+		request := c.draw(r, op, of, user)
+		request.Order = pick(r, orders...)
+		return request
 	}
-	c.record(answers)
+	c.send(r, step(Redeem))
+	c.send(r, step(Redeem), step(Release), step(pick(r, Redeem, Release)), c.draw(r, LookUp, of, user))
+}
+
+// send makes requests one after another, each to any instance, and does not wait for them.
+func (c *crowd) send(r *rand.Rand, requests ...Request) {
+	via := make([]*instance, len(requests))
+	for i := range via {
+		via[i] = pick(r, c.fleet...)
+	}
+	c.requests.Go(func() {
+		for i, request := range requests {
+			via[i].ifOpen(request.Op, func() { c.add(via[i].ask(request)) })
+		}
+	})
+}
+
+// sendBatch is send for a batch of claims.
+func (c *crowd) sendBatch(r *rand.Rand, batch Request, users []string) {
+	via := pick(r, c.fleet...)
+	c.requests.Go(func() { via.ifOpen(Claim, func() { c.add(via.askBatch(batch, users)...) }) })
+}
+
+// claimAll sends a batch to an instance, listed or not, and waits for the answers.
+func (c *crowd) claimAll(via *instance, of *coupon, users []string) []Answer {
+	answers := via.askBatch(Request{Op: Claim, Coupon: of.id}, users)
+	c.add(answers...)
 	return answers
 }
 
-func codeOf(err error) string {
-	switch code := client.Code(err); {
-	case err == nil:
-		return done
-	case code == "":
-		return noAnswer
-	default:
-		return code
-	}
-}
-
-func (c *crowd) record(answers []Answer) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.answers = append(c.answers, answers...)
-	for _, a := range answers {
-		switch {
-		case c.holds[a.User]:
-		case a.Shown != nil:
-			c.holds[a.User], c.winners = true, append(c.winners, a.User)
-		case !a.isTrue():
-			c.doubters = append(c.doubters, a.User)
-		}
-	}
-}
-
-// since returns the answers that have arrived since about a moment.
-func (c *crowd) since(moment time.Time) []Answer {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	from := len(c.answers)
-	for from > 0 && !c.answers[from-1].Ended.Before(moment) {
-		from--
-	}
-	return slices.Clone(c.answers[from:])
-}
-
-// lastWinners returns up to n of the users who were last shown an issuance.
-func (c *crowd) lastWinners(n int) []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.winners[max(0, len(c.winners)-n):])
+// linger lets time pass, at little cost. The crowd is back in full for what comes next.
+func (c *crowd) linger(length time.Duration) {
+	const edge = 300 * time.Millisecond
+	end := time.Now().Add(length)
+	time.Sleep(min(edge, length))
+	c.lull.Store(true)
+	time.Sleep(time.Until(end) - edge)
+	c.lull.Store(false)
+	time.Sleep(time.Until(end))
 }

@@ -3,7 +3,6 @@ package chaos
 import (
 	"context"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"coupond/internal/client"
+	"coupond/issuance"
 	"coupond/test/testbed"
 )
 
@@ -19,30 +19,27 @@ const (
 	// patience bounds every wait for something that coupond must do by itself.
 	patience  = time.Minute
 	pollEvery = 20 * time.Millisecond
-	// strandedAfter is how long users go on asking for stock that the store still has.
-	strandedAfter = 20 * time.Second
-	// How many users ask together at the end: new ones, and those who asked before.
-	newAtOnce, oldAtOnce = 32, 250
+	// firstWinners is how many users win each coupon before the crowd comes.
+	firstWinners = 8
+	// largeBatch is more than one gate call takes.
+	largeBatch = issuance.MaxBatch + 40
 )
 
-// drop is one coupon on one deployment, from its creation to the verdict.
+// drop is one deployment, from the creation of its coupons to the verdict.
 type drop struct {
 	schedule
 	servers
 	crowd
-	t      *testing.T
-	binary string // "" for the true build
-	dice   *rand.Rand
+	operator operator
+	t        *testing.T
+	binary   string // "" for the true build
+	dice     *rand.Rand
 
 	database *testbed.Database
-	fleet    []*instance
 	// victim is whom a fault strikes if any one will do, and others are the rest.
 	victim *instance
 	others []*instance
-	// keys is the start of the names of the gate's keys.
-	keys string
 
-	history  History
 	struckAt time.Time
 	episodes []episode
 	steps    []string
@@ -53,21 +50,25 @@ func play(t *testing.T, s schedule, binary string) (*drop, Breaches) {
 	t.Log(s)
 	d := openDrop(t, s, serversFor(t, s), binary)
 	ctx, cancel := context.WithCancel(t.Context())
-	var pressing sync.WaitGroup
-	pressing.Go(func() { d.press(ctx, dice(s.seed, 4), d.fleet) })
+	var clients sync.WaitGroup
+	clients.Go(func() { d.press(ctx, dice(s.seed, 4)) })
+	clients.Go(func() { d.operator.work(ctx, dice(s.seed, 5)) })
 	disperse := func() {
 		cancel()
-		pressing.Wait()
+		clients.Wait()
+		d.requests.Wait()
 	}
 	defer disperse()
 	for _, f := range s.faults {
-		d.endure(f)
+		if d.holdReason() == "" { // if not, the verdict will say so
+			d.endure(f)
+		}
 	}
 	disperse()
 	return d, d.finish()
 }
 
-// openDrop starts a deployment on a new database, with a coupon that has winners.
+// openDrop starts a deployment on a new database, with coupons that have winners.
 func openDrop(t *testing.T, s schedule, on servers, binary string) *drop {
 	d := &drop{schedule: s, servers: on, t: t, binary: binary, dice: dice(s.seed, 3), database: on.newDatabase(t)}
 	t.Cleanup(func() {
@@ -78,22 +79,36 @@ func openDrop(t *testing.T, s schedule, on servers, binary string) *drop {
 	for i := range s.instances {
 		d.fleet = append(d.fleet, d.startInstance(i))
 	}
-	d.victim, d.others, d.holds = d.fleet[0], d.fleet[1:], map[string]bool{}
+	d.victim, d.others, d.operator.crowd = d.fleet[0], d.fleet[1:], &d.crowd
 
-	began := time.Now()
-	coupon, err := d.victim.api.Create(t.Context(), client.Terms{Name: "Chaos", TotalQuantity: s.stock})
-	require.NoError(t, err)
-	d.coupon, d.history.Edits = coupon.ID, []Edit{{Span{began, time.Now()}, s.stock, done}}
-	d.insist(d.newUsers(newAtOnce))
-	d.keys = d.findKeys()
+	d.main = d.create("main", "main", s.stock)
+	d.scarce = d.create("scarce", movingKey, 2*firstWinners)
+	d.bulk = d.create("bulk", "bulk", 100)
+	users := d.newUsers(firstWinners)
+	for _, c := range d.coupons() {
+		d.insist(c, users)
+		c.keys = d.findKeys(c)
+	}
 	return d
 }
 
-// endure plays one fault in mid-drop, and waits until the next may come.
+func (d *drop) create(name, key string, total int64) *coupon {
+	created, err := d.victim.api.Create(d.ctx(), client.Terms{Name: name, Key: key, TotalQuantity: total})
+	d.must(err)
+	d.history.Created = append(d.history.Created, Terms{Coupon: created.ID, Total: total, Key: key})
+	return &coupon{id: created.ID, ownKey: name, askers: map[string]bool{}, holds: map[string]bool{}}
+}
+
+// endure plays one fault in mid-drop, and waits until users have true answers again.
 func (d *drop) endure(f fault) {
+	d.awaitNoMark()
 	if d.dice.IntN(3) == 0 {
 		d.pauseBriefly()
 	}
+	// Whatever loads the gate afresh must remember this.
+	d.operator.revoke(d.ctx(), d.dice, d.main)
+	// The large batch may sell this out, in its first gate call or its second.
+	d.change(d.bulk, Change{Total: new(d.total(d.bulk) + pick[int64](d.dice, 100, 100, largeBatch))})
 	d.restock()
 	d.struckAt = time.Time{}
 	d.note("next: " + f.name)
@@ -108,46 +123,37 @@ func (d *drop) endure(f fault) {
 	d.episodes = append(d.episodes, episode{f.name, d.struckAt, d.since(d.struckAt), resumedAt.Sub(healedAt)})
 }
 
-// strike marks the start of a fault, which must find the drop in progress.
+// strike marks the start of a fault, which must find the drop in progress. A large batch
+// sets off at the same moment.
 func (d *drop) strike() {
-	require.Less(d.t, d.gateCount(), d.total(), "the coupon sold out before the fault")
+	require.Less(d.t, d.gateCount(), d.total(d.main), "the coupon sold out before the fault")
+	if !d.mainOnly.Load() {
+		users := d.lastWinners(d.main, largeBatch/2)
+		users = append(users, d.newUsers(largeBatch-len(users))...)
+		d.sendBatch(d.dice, d.draw(d.dice, Claim, d.bulk, ""), users)
+	}
 	d.struckAt = time.Now()
 	d.note("strike")
 }
 
-// finish lets users ask until the stock is gone and nobody is in doubt, and checks.
-func (d *drop) finish() Breaches {
-	for giveUpAt := time.Now().Add(strandedAfter); ; time.Sleep(10 * pollEvery) {
-		for !slices.ContainsFunc(d.insist(d.newUsers(newAtOnce)), Answer.denies) && int64(len(d.winners)) <= 2*d.total() {
-			giveUpAt = time.Now().Add(strandedAfter)
-		}
-		d.drain()
-		if stored := d.stored(); d.history.Archived || stored.Counter >= stored.Total || time.Now().After(giveUpAt) {
-			break
-		}
+// focus keeps every client off the side coupons, once their wins are stored, until the
+// function that it returns is called.
+func (d *drop) focus() (undo func()) {
+	resume := d.operator.rest()
+	d.mainOnly.Store(true)
+	d.divert(d.fleet...)()
+	return func() {
+		d.mainOnly.Store(false)
+		resume()
 	}
-	for users := range slices.Chunk(d.users, oldAtOnce) {
-		d.insist(users)
-	}
-	d.drain()
-	d.history.Answers = d.answers
-	return Check(d.history, d.storedWithRows())
-}
-
-func (d *drop) newUsers(n int) []string {
-	users := make([]string, n)
-	for i := range users {
-		users[i] = d.newUser()
-	}
-	return users
 }
 
 // insist has users ask, on one instance after another, until each has a true answer.
-func (d *drop) insist(users []string) (decided []Answer) {
-	turn := len(d.users)
+func (d *drop) insist(of *coupon, users []string) (decided []Answer) {
+	turn := d.dice.IntN(len(d.fleet))
 	d.await("a true answer for every user", func() bool {
 		turn++
-		answers := d.claimAll(d.fleet[turn%len(d.fleet)], users)
+		answers := d.claimAll(d.fleet[turn%len(d.fleet)], of, users)
 		users = nil
 		for _, a := range answers {
 			if a.isTrue() {
@@ -161,8 +167,8 @@ func (d *drop) insist(users []string) (decided []Answer) {
 	return decided
 }
 
-// awaitFromEach waits until every instance has given a wanted answer to a request
-// made after a moment, and returns when the last of them first did.
+// awaitFromEach waits until every instance has given a wanted answer to a claim of the
+// main coupon made after a moment, and returns when the last of them first did.
 func (d *drop) awaitFromEach(what string, after time.Time, wanted func(Answer) bool) (at time.Time) {
 	heard, from := map[int]bool{}, after
 	d.await(what+" from every instance", func() bool {

@@ -2,20 +2,19 @@ package chaos
 
 import (
 	"fmt"
-	"slices"
 	"time"
-
-	"coupond/internal/client"
 )
 
 // leftAfterLowering is half of the smallest stock.
 const leftAfterLowering = 200
 
+var archiving = Change{Archived: new(true)}
+
 var (
 	// beforeCommit is in an edit's transaction. A lowering holds the gate's lock by then.
-	beforeCommit = []point{{sql: sqlRecordEdit}}
+	beforeCommit = []point{couponSaved}
 	// afterStore is after the store has committed an edit, and before the gate knows.
-	afterStore = []point{{sql: sqlRecordEdit}, {script: "apply"}}
+	afterStore = []point{couponSaved, {script: "apply"}}
 	// justLocked is before a lowering has written the ledger's tail, and beforeUnlock
 	// after it has committed.
 	justLocked   = []point{{script: "lock_for_change", carriedOut: true}}
@@ -29,7 +28,7 @@ var editFaults = []fault{
 		d.amidQueuedWins(func() {
 			d.flush()
 			d.reconnect(d.others...)
-			d.setTotal(d.others[0], total)
+			d.tryEdit(d.others[0], Change{Total: &total})
 		})
 	}},
 	{name: "flushed-while-lowering", on: everyTopology, last: true, play: func(d *drop) {
@@ -48,13 +47,19 @@ var editFaults = []fault{
 		d.killEditor(beforeUnlock, d.lower)
 	}},
 	{name: "editor-paused-once-locked", on: single, last: true, play: func(d *drop) {
-		d.interrupt(justLocked, freezeOnTheSpot, d.lower)
+		d.interrupt(justLocked, d.freezeOnTheSpot, d.lower)
 	}},
 	{name: "editor-paused-while-lowering", on: everyTopology, last: true, play: func(d *drop) {
-		d.interrupt(beforeCommit, freezeOnTheSpot, d.lower)
+		d.interrupt(beforeCommit, d.freezeOnTheSpot, d.lower)
 	}},
 	{name: "editor-killed-while-raising", on: single, last: true, play: func(d *drop) {
-		d.killEditor(afterStore, func() { d.setTotal(d.victim, d.total()+d.stock) })
+		d.killEditor(afterStore, func() { d.tryEdit(d.victim, Change{Total: new(d.total(d.main) + d.stock)}) })
+	}},
+	{name: "revoker-killed-before-unlocking", on: single, last: true, play: func(d *drop) {
+		d.killEditor(beforeUnlock, d.tryRevoke)
+	}},
+	{name: "flushed-while-revoking", on: single, last: true, play: func(d *drop) {
+		d.interrupt(justLocked, d.flusher(), d.tryRevoke)
 	}},
 	{name: "archived-with-wins-queued", on: everyTopology, last: true, play: func(d *drop) {
 		d.queueWins(d.fleet...)
@@ -62,21 +67,22 @@ var editFaults = []fault{
 		d.reconnect(d.others...)
 		heal := time.AfterFunc(straggle, func() { _ = d.victim.toStore.Heal() }) // only a severed proxy can fail to
 		defer heal.Stop()
-		d.archive()
+		d.change(d.main, archiving)
 		d.reconnect(d.victim)
 	}},
 	{name: "flushed-while-archiving", on: everyTopology, last: true, play: func(d *drop) {
 		d.interrupt(beforeCommit, d.flusher(), d.tryArchive)
-		d.archive()
+		d.change(d.main, archiving)
 	}},
 	{name: "editor-killed-while-archiving", on: single, last: true, play: func(d *drop) {
 		d.killEditor(afterStore, d.tryArchive)
-		d.archive()
+		d.change(d.main, archiving)
 	}},
 }
 
 // interrupt acts at a point in an edit that the victim makes.
 func (d *drop) interrupt(at []point, act func(*instance), edit func()) {
+	defer d.operator.rest()()
 	d.strike()
 	sprung := d.trap([]*instance{d.victim}, at, act)
 	edit()
@@ -96,54 +102,39 @@ func (d *drop) killEditor(at []point, edit func()) {
 	d.revive(d.victim)
 }
 
-// total returns the highest total that may be in force.
-func (d *drop) total() int64 { return slices.Max(d.history.totalsAt(time.Now())) }
-
-// setTotal makes one try at an edit, and reports whether it is known to have worked.
-func (d *drop) setTotal(via *instance, total int64) bool {
-	began := time.Now()
-	_, err := via.api.Patch(d.ctx(), d.coupon, client.Edit{TotalQuantity: &total})
-	d.history.Edits = append(d.history.Edits, Edit{Span{began, time.Now()}, total, codeOf(err)})
-	d.note(fmt.Sprintf("total to %d: %s", total, codeOf(err)))
-	return err == nil
+// tryEdit makes one try at an edit of the main coupon.
+func (d *drop) tryEdit(via *instance, change Change) {
+	code := d.edit(via, d.main, change)
+	d.note(fmt.Sprintf("%v: %s", change, code))
 }
 
-func (d *drop) lower() { d.setTotal(d.victim, d.gateCount()+leftAfterLowering) }
+// change repeats an edit until its answer is final.
+func (d *drop) change(c *coupon, change Change) {
+	d.await(fmt.Sprint("an answer to the edit ", change), func() bool { return !isRetry(d.edit(pick(d.dice, d.fleet...), c, change)) })
+}
 
-// restock tops the coupon up if it runs low, and waits until users are winning.
+func (d *drop) lower() { d.tryEdit(d.victim, Change{Total: new(d.gateCount() + leftAfterLowering)}) }
+
+func (d *drop) tryArchive() { d.tryEdit(d.victim, archiving) }
+
+// tryRevoke takes a win that is likely to be pending.
+func (d *drop) tryRevoke() {
+	for _, a := range d.insist(d.main, d.newUsers(1)) {
+		d.add(d.victim.ask(Request{Op: Revoke, Coupon: d.main.id, User: a.User}))
+	}
+}
+
+// restock tops the main coupon up if it runs low, and waits until users are winning.
 func (d *drop) restock() {
 	d.awaitFromEach("a true answer", time.Now(), Answer.isTrue)
-	if total := d.gateCount() + d.stock; total > d.total() {
-		d.await("a top-up", func() bool { return d.setTotal(d.victim, total) })
+	if total := d.gateCount() + d.stock; total > d.total(d.main) {
+		d.change(d.main, Change{Total: &total})
 	}
 	d.awaitWins()
 }
 
 func (d *drop) pauseBriefly() {
-	setPaused := func(via *instance, to bool) {
-		d.await("a pause or its end", func() bool {
-			_, err := via.api.Patch(d.ctx(), d.coupon, client.Edit{Paused: &to})
-			return err == nil
-		})
-	}
-	setPaused(d.victim, true)
-	began := time.Now()
-	d.awaitFromEach(paused, began, func(a Answer) bool { return a.Code == paused })
-	d.history.Closures = append(d.history.Closures, Span{began, time.Now()})
-	setPaused(d.others[0], false)
-}
-
-func (d *drop) tryArchive() {
-	_, err := d.victim.api.Archive(d.ctx(), d.coupon)
-	d.note("archive: " + codeOf(err))
-}
-
-// archive asks until it is told that the coupon is archived.
-func (d *drop) archive() {
-	d.await("the archiving", func() bool {
-		_, err := d.others[0].api.Archive(d.ctx(), d.coupon)
-		return err == nil
-	})
-	now := time.Now()
-	d.history.Archived, d.history.Closures = true, append(d.history.Closures, Span{now, now.AddDate(1, 0, 0)})
+	d.change(d.main, Change{Paused: new(true)})
+	d.awaitFromEach(paused, time.Now(), func(a Answer) bool { return a.Code == paused })
+	d.change(d.main, Change{Paused: new(false)})
 }

@@ -1,11 +1,9 @@
 package chaos
 
 import (
-	"net/http"
 	"slices"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -25,15 +23,17 @@ type instance struct {
 	upsets atomic.Int64
 	// unlisted keeps the crowd away, as a load balancer would.
 	unlisted atomic.Bool
-	inFlight atomic.Int64
+	// claiming and reading count the crowd's claims in flight, and its other requests.
+	claiming, reading atomic.Int64
 }
 
 func (d *drop) startInstance(index int) *instance {
-	in := &instance{index: index, toStore: testbed.ProxyFor(d.t, d.database.Server.Addr)}
+	in := &instance{index: index, toStore: testbed.ProxyFor(d.t, d.storeAddr(d.database))}
 	args := []string{
 		"--mysql", d.database.DSNVia(in.toStore.Addr), "--shutdown-delay", "200ms",
 		"--queue", d.queue, "--queue-capacity", strconv.Itoa(d.capacity),
 	}
+	args = append(args, takingTokens...)
 	switch {
 	case d.redis != nil:
 		in.toRedis = testbed.ProxyFor(d.t, d.redis.Addr)
@@ -56,18 +56,25 @@ func (d *drop) startInstance(index int) *instance {
 		}
 		args = append(args, "--kafka-brokers", broker, "--kafka-partitions", "2")
 	}
+	if d.brokers != nil {
+		args = append(args, "--kafka-brokers", d.brokers.Addrs(), "--kafka-partitions", "3") // one led by each
+	}
 	in.process = testbed.CoupondFor(d.t, testbed.CoupondOptions{Binary: d.binary, Args: args})
-	in.api = client.New(in.process.URL, testbed.AdminKey).Through(retireIdle)
+	in.api = client.New(in.process.URL, testbed.AdminKey)
 	d.t.Cleanup(in.api.Close)
 	return in
 }
 
-// retireIdle has the client close idle connections before the server would. The
-// transport dials spare ones, which coupond closes after 5 s without a first request,
-// and a claim sent at that very moment would never be read.
-func retireIdle(transport http.RoundTripper) http.RoundTripper {
-	transport.(*http.Transport).IdleConnTimeout = 2 * time.Second
-	return transport
+// ifOpen makes one of the crowd's requests, unless the instance is unlisted or has too many.
+func (in *instance) ifOpen(op Op, request func()) {
+	inFlight := &in.reading
+	if op == Claim {
+		inFlight = &in.claiming
+	}
+	defer inFlight.Add(-1)
+	if inFlight.Add(1) <= maxInFlight && !in.unlisted.Load() {
+		request()
+	}
 }
 
 func (in *instance) proxies() []*testbed.Proxy {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"coupond/test/testbed"
 )
 
 // losses are the faults in which Redis goes backwards, or the gate moves.
@@ -26,9 +28,10 @@ var losses = []fault{
 // flushLastWins strikes when all the stock that the store still has is in queues,
 // so that a single win too many oversells.
 func flushLastWins(d *drop) {
+	defer d.focus()() // or the side coupons would take the slots
 	relist := d.divert(d.fleet...)
 	total := d.gateCount() + queuedWins
-	d.await("a lower total", func() bool { return d.setTotal(d.victim, total) })
+	d.change(d.main, Change{Total: &total})
 	d.strike()
 	for _, in := range d.fleet {
 		in.toStore.Cut()
@@ -39,18 +42,21 @@ func flushLastWins(d *drop) {
 }
 
 func deleting(name string) func(*drop) {
-	return func(d *drop) { d.amidQueuedWins(func() { d.deleteKey(name) }) }
+	return func(d *drop) { d.amidQueuedWins(func() { d.deleteKeys(name) }) }
 }
 
-func (d *drop) deleteKey(name string) {
-	key := d.keys + name
-	if name == "backlogged" {
-		tag, _, _ := strings.Cut(d.keys, "}")
-		key = tag + "}:" + name
+// deleteKeys deletes keys of the main coupon's gate, in one step.
+func (d *drop) deleteKeys(names ...string) {
+	keys := make([]string, len(names))
+	for i, name := range names {
+		if keys[i] = d.main.keys + name; name == "backlogged" {
+			tag, _, _ := strings.Cut(d.main.keys, "}")
+			keys[i] = tag + "}:" + name
+		}
 	}
-	deleted, err := d.primary().Client().Del(d.ctx(), key).Result()
+	deleted, err := d.primary().Client().Del(d.ctx(), keys...).Result()
 	d.must(err)
-	require.EqualValues(d.t, 1, deleted, "there was no %s", key)
+	require.EqualValues(d.t, len(keys), deleted, "not all of %s were there", keys)
 }
 
 func restoreSnapshot(d *drop) {
@@ -60,12 +66,17 @@ func restoreSnapshot(d *drop) {
 	d.amidQueuedWins(func() { d.must(d.redis.RestartFrom(snapshot)) })
 }
 
-// splitSentinel leaves the victim on the old primary, which goes on taking writes.
-func splitSentinel(d *drop) {
+func (d *drop) lagSentinelReplica() *testbed.Redis {
 	replicas, err := d.sentinel.Replicas(d.ctx())
 	d.must(err)
 	lagging := pick(d.dice, replicas...)
 	d.must(lagging.Lag(d.ctx()))
+	return lagging
+}
+
+// splitSentinel leaves the victim on the old primary, which goes on taking writes.
+func splitSentinel(d *drop) {
+	lagging := d.lagSentinelReplica()
 	d.restock()
 	split := func() { d.must(d.sentinel.Split(d.ctx(), lagging)) }
 	if pick(d.dice, true, false) {
@@ -81,11 +92,7 @@ func splitSentinel(d *drop) {
 // failOverAndBack keeps the store away throughout, so that no recovery comes in
 // between, and the gate returns to the process that verified it.
 func failOverAndBack(d *drop) {
-	first := d.primary()
-	replicas, err := d.sentinel.Replicas(d.ctx())
-	d.must(err)
-	second := pick(d.dice, replicas...)
-	d.must(second.Lag(d.ctx()))
+	first, second := d.primary(), d.lagSentinelReplica()
 	d.restock()
 	d.amidQueuedWins(func() {
 		d.must(d.sentinel.Failover(d.ctx(), second))
@@ -96,12 +103,12 @@ func failOverAndBack(d *drop) {
 }
 
 func failOverCluster(d *drop) {
-	replica, err := d.cluster.Replica(d.ctx(), d.keys)
+	replica, err := d.cluster.Replica(d.ctx(), d.main.keys)
 	d.must(err)
 	d.amidQueuedWins(func() {
 		d.must(replica.Lag(d.ctx()))
 		time.Sleep(straggle / 2)
-		d.must(d.cluster.Failover(d.ctx(), d.keys))
+		d.must(d.cluster.Failover(d.ctx(), d.main.keys))
 	})
 	d.must(d.regroup(d.ctx()))
 }
@@ -109,7 +116,7 @@ func failOverCluster(d *drop) {
 func migrateSlot(d *drop) {
 	d.queueWins(d.fleet...)
 	d.strike()
-	d.must(d.cluster.MigrateSlot(d.ctx(), d.keys, func() {
+	d.must(d.cluster.MigrateSlot(d.ctx(), d.main.keys, func() {
 		d.reconnect(d.fleet...)
 		d.awaitTrouble()
 		time.Sleep(straggle)
@@ -117,12 +124,12 @@ func migrateSlot(d *drop) {
 	d.must(d.regroup(d.ctx()))
 }
 
-// deployAfresh runs a whole drop on a new database, with the same coupon ID and the
+// deployAfresh runs a whole drop on a new database, with the same coupon IDs and the
 // same users, beside the one in progress. Each must keep the promises by itself.
 func deployAfresh(d *drop) {
 	d.strike()
 	fresh := openDrop(d.t, d.schedule, d.servers, d.binary)
-	require.Equal(d.t, d.coupon, fresh.coupon)
+	require.Equal(d.t, d.main.id, fresh.main.id)
 	requireNone(d.t, fresh.finish())
 	for _, in := range fresh.fleet {
 		in.kill()

@@ -14,6 +14,8 @@ var outages = []fault{
 	{name: "instance-killed", on: everyTopology, play: killInstance},
 	{name: "instance-paused", on: everyTopology, play: pauseInstance},
 	{name: "instance-cut-off", on: everyTopology, harmsKafka: true, play: func(d *drop) { d.cutOff(d.victim.proxies()) }},
+	// It still has Redis, and misses the operator's changes.
+	{name: "instance-cut-off-from-mysql", on: everyTopology, play: func(d *drop) { d.cutOff([]*testbed.Proxy{d.victim.toStore}) }},
 	{name: "instance-frozen-holding-row-lock", on: everyTopology, play: freezeHoldingRowLock},
 	{name: "rolling-restart", on: everyTopology, play: restartInTurn},
 
@@ -30,14 +32,16 @@ var outages = []fault{
 	{name: "mysql-cut-off", on: everyTopology, play: func(d *drop) {
 		d.cutOff(d.links(func(in *instance) *testbed.Proxy { return in.toStore }))
 	}},
+	{name: "mysql-switched-over", on: everyTopology, needsStandby: true, play: switchOver},
 
 	{name: "kafka-killed", on: everyTopology, kafkaOnly: true, harmsKafka: true, play: func(d *drop) { d.killServer(d.kafka.Process) }},
 	{name: "kafka-paused", on: everyTopology, kafkaOnly: true, harmsKafka: true, play: func(d *drop) { d.pauseServer(d.kafka.Process) }},
 	{name: "kafka-cut-off", on: everyTopology, kafkaOnly: true, harmsKafka: true, play: func(d *drop) { d.cutOff(d.kafka.Proxies) }},
+	{name: "one-of-three-brokers-lost", on: everyTopology, kafkaOnly: true, needsBrokers: true, play: loseBroker},
 
 	{name: "all-killed", on: single, harmsMySQL: true, harmsKafka: true, play: killAll},
 
-	{name: "script-reply-dropped", on: single, play: dropScriptReply},
+	{name: "script-reply-dropped", on: single, play: func(d *drop) { d.winUnheard() }},
 	{name: "commit-reply-dropped", on: everyTopology, play: dropCommitReply},
 	{name: "scripts-flushed", on: everyTopology, play: func(d *drop) {
 		d.strike()
@@ -46,7 +50,7 @@ var outages = []fault{
 }
 
 // stayDown lets an outage last for less than a lease, or for more.
-func (d *drop) stayDown() { time.Sleep(pick(d.dice, 0, time.Second, 3*time.Second, pastLease)) }
+func (d *drop) stayDown() { d.linger(pick(d.dice, 0, time.Second, 3*time.Second, pastLease)) }
 
 func killInstance(d *drop) {
 	d.queueWins(d.fleet...)
@@ -63,14 +67,14 @@ func pauseInstance(d *drop) {
 	d.strike()
 	d.victim.freeze()
 	d.reconnect(d.fleet...)
-	time.Sleep(pastLease)
+	d.linger(pastLease)
 	d.victim.thaw()
 }
 
 // freezeHoldingRowLock takes whoever writes first, since Kafka chooses the writer.
 func freezeHoldingRowLock(d *drop) {
 	d.strike()
-	d.trap(d.fleet, []point{{sql: sqlCountRows, carriedOut: true}}, freezeOnTheSpot)()
+	d.trap(d.fleet, []point{{sql: sqlCountRows, carriedOut: true}}, d.freezeOnTheSpot)()
 }
 
 func restartInTurn(d *drop) {
@@ -103,7 +107,7 @@ func (d *drop) cutOff(proxies []*testbed.Proxy) {
 	for _, proxy := range proxies {
 		way[0](proxy)
 	}
-	time.Sleep(pastLease)
+	d.linger(pastLease)
 	for _, proxy := range proxies {
 		way[1](proxy)
 		d.must(proxy.Heal())
@@ -120,8 +124,37 @@ func (d *drop) killServer(server *testbed.Process) {
 func (d *drop) pauseServer(server *testbed.Process) {
 	d.strike()
 	server.Pause()
-	time.Sleep(pastLease)
+	d.linger(pastLease)
 	server.Resume()
+}
+
+// switchOver leaves the old primary up, read-only and ever more stale, with the instances'
+// connections still open. The crowd has a while to catch them reading there.
+func switchOver(d *drop) {
+	d.strike()
+	d.must(d.standby.Switchover(d.ctx()))
+	time.Sleep(3 * time.Second)
+}
+
+// loseBroker spares the first broker, which is also the only controller. The broker comes
+// back only once the ledgers have drained, which shows that the other two are enough.
+func loseBroker(d *drop) {
+	lost := pick(d.dice, d.brokers.Brokers[1:]...)
+	d.strike()
+	if pick(d.dice, true, false) {
+		lost.Kill()
+	} else {
+		lost.Pause()
+	}
+	d.linger(pastLease)
+	d.restock()
+	d.drain()
+	if lost.Running() {
+		lost.Resume()
+	} else {
+		d.must(lost.Restart())
+	}
+	d.must(d.brokers.Settle(d.ctx()))
 }
 
 // killRedis and pauseRedis lead to a failover, where there is a replica and the time.
@@ -150,15 +183,22 @@ func fillRedis(d *drop) {
 	d.must(primary.ConfigSet(d.ctx(), "maxmemory", "0").Err())
 }
 
-// demoteRedis makes Redis the replica of a primary that is not there.
 func demoteRedis(d *drop) {
+	d.strike()
+	d.whileDemoted(func() {
+		d.awaitTrouble()
+		d.stayDown()
+	})
+}
+
+// whileDemoted makes Redis the replica of a primary that is not there. Afterwards it has
+// all its data and a new identity.
+func (d *drop) whileDemoted(meanwhile func()) {
 	nobody, err := testbed.ReservePort()
 	d.must(err)
 	defer nobody.Release()
-	d.strike()
 	d.must(d.redis.Client().Do(d.ctx(), "replicaof", "127.0.0.1", nobody.Number).Err())
-	d.awaitTrouble()
-	d.stayDown()
+	meanwhile()
 	d.must(d.redis.Client().Do(d.ctx(), "replicaof", "no", "one").Err())
 }
 
@@ -195,15 +235,16 @@ func (d *drop) loseReply() func(*testbed.Proxy, string) *testbed.Trap {
 	return pick(d.dice, (*testbed.Proxy).DropReply, (*testbed.Proxy).SwallowReply)
 }
 
-// dropScriptReply loses the reply to a new user's claim, and so to a win.
-func dropScriptReply(d *drop) {
-	user := d.newUser()
+// winUnheard loses the reply to a new user's claim, and so to a win.
+func (d *drop) winUnheard() (user string) {
+	user = d.newUser()
 	d.loadScript("claim")
 	d.strike()
 	trap := d.loseReply()(d.victim.toRedis, user)
-	answer := d.claimAll(d.victim, []string{user})[0]
+	answer := d.claimAll(d.victim, d.main, []string{user})[0]
 	d.awaitFired(trap)
 	assert.Equal(d.t, outcomeUnknown, answer.Code)
+	return user
 }
 
 func dropCommitReply(d *drop) {

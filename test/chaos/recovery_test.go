@@ -1,57 +1,75 @@
 package chaos
 
-import "github.com/stretchr/testify/assert"
+import (
+	"time"
 
-var (
-	gateLocked  = point{script: "lock", carriedOut: true}
-	epochRaised = point{sql: sqlSaveCoupon, carriedOut: true}
-	reloading   = []point{gateLocked, {script: "clear", carriedOut: true}, {script: "load"}}
+	"github.com/stretchr/testify/assert"
 )
 
-// recoverySteps are the places at which a recovering instance can be caught.
-var recoverySteps = []struct {
+var gateLocked = point{script: "lock", carriedOut: true}
+
+// recoveryStep is a place at which a recovering instance can be caught.
+type recoveryStep struct {
 	name   string
 	points []point
-	// needsLedger has the recovery set off by something milder than a flush.
-	needsLedger bool
-}{
-	{name: "1-locking", points: []point{gateLocked}},
-	{name: "2-raising-epoch", points: []point{gateLocked, epochRaised}},
-	{name: "3-waiting", points: []point{gateLocked, epochRaised, {sql: sqlCommit, carriedOut: true}, {sql: sqlReadPeers}}},
-	{name: "4-writing-ledger", points: []point{gateLocked, {script: "ledger", carriedOut: true}}, needsLedger: true},
-	{name: "5-marking", points: []point{gateLocked, {sql: sqlReadLastWin, carriedOut: true}}},
-	{name: "5-reloading", points: reloading},
-	{name: "5-opening", points: []point{gateLocked, {script: "open"}}},
 }
 
-// recoveryFaults are those that strike a recovery in progress.
+// recoverySteps are those of every recovery.
+var recoverySteps = []recoveryStep{
+	{"1-locking", []point{gateLocked}},
+	{"2-raising-epoch", []point{gateLocked, couponSaved}},
+	{"3-waiting", []point{gateLocked, couponSaved, {sql: sqlCommit, carriedOut: true}, {sql: sqlReadPeers}}},
+	{"4-writing-ledger", []point{gateLocked, {script: "ledger", carriedOut: true}}},
+	{"5-marking", []point{gateLocked, {sql: sqlReadLastWin, carriedOut: true}}},
+	{"6-opening", []point{gateLocked, {script: "open"}}},
+}
+
+// reloading happens only after Redis has lost data.
+var reloading = []point{gateLocked, {script: "clear", carriedOut: true}, {script: "load"}}
+
+// recoveryFaults are those that strike a recovery in progress. One that a new identity set
+// off has lost no data, and must not end in a hold. One that follows a flush may.
 func recoveryFaults() []fault {
 	all := []fault{{name: "flushed-again-during-reload", on: single, play: func(d *drop) {
 		d.catchRecovering(reloading, d.flush, d.flusher())
 	}}}
-	for _, step := range recoverySteps {
-		catch := func(d *drop, act func(*instance)) {
-			cause := d.flush
-			if step.needsLedger {
-				cause = func() { d.deleteKey("state") }
-			}
-			d.catchRecovering(step.points, cause, act)
+	for _, way := range []struct {
+		name  string
+		catch func(d *drop, at []point, cause func())
+	}{
+		{"paused", func(d *drop, at []point, cause func()) { d.catchRecovering(at, cause, d.freezeOnTheSpot) }},
+		{"killed", func(d *drop, at []point, cause func()) {
+			d.catchRecovering(at, cause, (*instance).kill)
+			d.revive(d.victim)
+		}},
+	} {
+		for _, step := range recoverySteps {
+			all = append(all, fault{name: "recoverer-" + way.name + "-at-" + step.name, on: single, play: func(d *drop) {
+				way.catch(d, step.points, func() { d.whileDemoted(func() {}) })
+			}})
+		}
+		afterFlush := func(d *drop, at []point) {
+			way.catch(d, at, func() {
+				d.flush()
+				d.putAtRisk(time.Now()) // which is no win at all, since the victim has none queued
+			})
 		}
 		all = append(all,
-			fault{name: "recoverer-paused-at-" + step.name, on: single, play: func(d *drop) { catch(d, freezeOnTheSpot) }},
-			fault{name: "recoverer-killed-at-" + step.name, on: single, play: func(d *drop) {
-				catch(d, (*instance).kill)
-				d.revive(d.victim)
+			fault{name: "flush-and-recoverer-" + way.name, on: single, last: true, play: func(d *drop) {
+				step := pick(d.dice, recoverySteps...)
+				d.note("at " + step.name)
+				afterFlush(d, step.points)
 			}},
+			fault{name: "flush-and-recoverer-" + way.name + "-reloading", on: single, last: true, play: func(d *drop) { afterFlush(d, reloading) }},
 		)
 	}
 	return all
 }
 
 // catchRecovering has the victim recover the gate, by keeping the others from Redis
-// until it is caught. Only they have wins queued: a win that Redis loses along with
-// the one instance that knows of it is outside the promises.
+// until it is caught. Only they have wins queued, so no win may be lost even on hold.
 func (d *drop) catchRecovering(at []point, cause func(), act func(*instance)) {
+	defer d.operator.rest()()
 	relist := d.divert(d.victim)
 	d.queueWins(d.others...)
 	d.strike()

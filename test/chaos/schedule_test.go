@@ -33,13 +33,22 @@ type fault struct {
 	kafkaOnly bool
 	// harmsMySQL and harmsKafka ask for a server that no other schedule uses.
 	harmsMySQL, harmsKafka bool
+	// needsStandby and needsBrokers ask for a MySQL with a replica, and for a Kafka of three.
+	// Those cost much, so such a fault has a schedule to itself.
+	needsStandby, needsBrokers bool
 	// splits gives the first instance a sentinel that can be kept in the dark.
 	splits bool
-	// last ends a schedule: the coupon is over, or a top-up would hide the damage.
+	// last ends a schedule: the coupon is over, a top-up would hide the damage, or a hold may stand.
 	last bool
 }
 
-var faults = slices.Concat(outages, losses, recoveryFaults(), editFaults)
+var faults = slices.Concat(outages, losses, recoveryFaults(), editFaults, pairs())
+
+func (f fault) isCostly() bool { return f.needsStandby || f.needsBrokers }
+
+// turns is the order in which seeds take the faults. It is mixed, so that the schedules that
+// run side by side do not all want a server of the same kind.
+var turns = dice(0, 0).Perm(len(faults))
 
 // schedule is a deployment and what happens to it.
 type schedule struct {
@@ -48,7 +57,7 @@ type schedule struct {
 	queue     string
 	instances int
 	capacity  int
-	// stock is the least that is left when a fault strikes.
+	// stock is the least that is left of the main coupon when a fault strikes.
 	stock  int64
 	faults []fault
 }
@@ -62,8 +71,8 @@ func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 func scheduleOf(seed uint64, f fault) schedule {
 	r := dice(seed, 1)
 	s := schedule{
-		seed: seed, topology: pick(r, f.on...), queue: pick(r, "channel", "pool", "kafka"), instances: pick(r, 2, 2, 3),
-		capacity: pick(r, 8, 100, 100_000), stock: pick[int64](r, 400, 700, 1200), faults: []fault{f},
+		seed: seed, topology: pick(r, f.on...), queue: pick(r, "channel", "channel", "pool", "kafka"), instances: pick(r, 2, 2, 3),
+		capacity: pick(r, 8, 100, 100_000), stock: pick[int64](r, 400, 500, 700), faults: []fault{f},
 	}
 	if f.kafkaOnly {
 		s.queue = "kafka"
@@ -75,9 +84,12 @@ func scheduleOf(seed uint64, f fault) schedule {
 // comes up, and draws a deployment and earlier faults that fit.
 func drawSchedule(seed uint64) schedule {
 	r := dice(seed, 2)
-	s := scheduleOf(seed, faults[seed%uint64(len(faults))])
+	s := scheduleOf(seed, faults[turns[seed%uint64(len(faults))]])
+	if s.any(fault.isCostly) {
+		return s
+	}
 	fitting := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
-		return f.last || !slices.Contains(f.on, s.topology) || f.kafkaOnly && s.queue != "kafka"
+		return f.last || f.isCostly() || !slices.Contains(f.on, s.topology) || f.kafkaOnly && s.queue != "kafka"
 	})
 	for range r.IntN(3) {
 		s.faults = slices.Insert(s.faults, 0, pick(r, fitting...))

@@ -19,18 +19,23 @@ type server interface {
 // database, and so keys and topics of its own.
 type pool[S server] struct {
 	start func() (S, error)
+	// lent has a token for each server in use. Its capacity bounds how many there are, since
+	// starting a JVM, and even an idle group of Redises, takes time from every claim.
+	lent chan struct{}
 
 	mu   sync.Mutex
 	idle []S
 }
 
-func poolOf[S server, O any](start func(context.Context, O) (S, error), options O) *pool[S] {
-	return &pool[S]{start: func() (S, error) { return start(context.Background(), options) }}
+func poolOf[S server, O any](start func(context.Context, O) (S, error), options O, most int) *pool[S] {
+	return &pool[S]{start: func() (S, error) { return start(context.Background(), options) }, lent: make(chan struct{}, most)}
 }
 
-// lend gives a test a server to itself. One that saw a failure may not have been
-// healed, and is not used again.
+// lend gives a test a server to itself, once one is free. One that saw a failure may not
+// have been healed, and is not used again.
 func (p *pool[S]) lend(t *testing.T) S {
+	p.lent <- struct{}{}
+	t.Cleanup(func() { <-p.lent })
 	s, err := p.take()
 	require.NoError(t, err)
 	t.Cleanup(func() {
@@ -80,32 +85,37 @@ func (p *pool[S]) close() {
 var (
 	replicated = testbed.RedisOptions{Args: []string{"--appendfsync", "everysec"}}
 
-	syncedRedises   = poolOf(testbed.StartRedis, testbed.RedisOptions{})
-	volatileRedises = poolOf(testbed.StartRedis, testbed.RedisOptions{NoFsync: true})
-	sentinels       = poolOf(testbed.StartSentinel, replicated)
-	clusters        = poolOf(testbed.StartCluster, replicated)
-	mysqls          = poolOf(testbed.StartMySQL, testbed.MySQLOptions{Fast: true})
+	syncedRedises   = poolOf(testbed.StartRedis, testbed.RedisOptions{}, 8)
+	volatileRedises = poolOf(testbed.StartRedis, testbed.RedisOptions{NoFsync: true}, 8)
+	sentinels       = poolOf(testbed.StartSentinel, replicated, 3)
+	clusters        = poolOf(testbed.StartCluster, replicated, 3)
+	mysqls          = poolOf(testbed.StartMySQL, testbed.MySQLOptions{Fast: true}, 2)
+	mysqlPairs      = poolOf(testbed.StartMySQLPair, testbed.MySQLOptions{Fast: true}, 1)
 	// The first proxy is the first instance's, and the others have the second.
-	kafkas      = poolOf(testbed.StartKafka, testbed.KafkaOptions{Proxies: 2})
-	commonKafka = poolOf(testbed.StartKafka, testbed.KafkaOptions{})
+	kafkas        = poolOf(testbed.StartKafka, testbed.KafkaOptions{Proxies: 2}, 2)
+	commonKafka   = poolOf(testbed.StartKafka, testbed.KafkaOptions{}, 1)
+	kafkaClusters = poolOf(testbed.StartKafkaCluster, testbed.KafkaOptions{}, 1)
 )
 
 func closePools() {
-	for _, p := range []interface{ close() }{syncedRedises, volatileRedises, sentinels, clusters, mysqls, kafkas, commonKafka} {
+	for _, p := range []interface{ close() }{syncedRedises, volatileRedises, sentinels, clusters, mysqls, mysqlPairs, kafkas, commonKafka, kafkaClusters} {
 		p.close()
 	}
 }
 
 // servers are those of one schedule. It has one of redis, sentinel and cluster;
-// mysql only if it may harm it; and kafka only if that is its queue.
+// mysql or standby only if it may harm the store; and kafka or brokers only if that is its queue.
 type servers struct {
 	redis    *testbed.Redis
 	sentinel *testbed.Sentinel
 	cluster  *testbed.Cluster
 	mysql    *testbed.MySQL
+	standby  *testbed.MySQLPair
 	kafka    *testbed.Kafka
+	brokers  *testbed.KafkaCluster
 }
 
+// serversFor always borrows in the same order, so that no two schedules wait for each other.
 func serversFor(t *testing.T, s schedule) (all servers) {
 	switch s.topology {
 	case singleAOF:
@@ -120,8 +130,13 @@ func serversFor(t *testing.T, s schedule) (all servers) {
 	if s.any(func(f fault) bool { return f.harmsMySQL }) {
 		all.mysql = mysqls.lend(t)
 	}
+	if s.any(func(f fault) bool { return f.needsStandby }) {
+		all.standby = mysqlPairs.lend(t)
+	}
 	switch {
 	case s.queue != "kafka":
+	case s.any(func(f fault) bool { return f.needsBrokers }):
+		all.brokers = kafkaClusters.lend(t)
 	case s.any(func(f fault) bool { return f.harmsKafka }):
 		all.kafka = kafkas.lend(t)
 	default:
@@ -131,10 +146,21 @@ func serversFor(t *testing.T, s schedule) (all servers) {
 }
 
 func (s servers) newDatabase(t *testing.T) *testbed.Database {
-	if s.mysql != nil {
+	switch {
+	case s.mysql != nil:
 		return s.mysql.DatabaseFor(t)
+	case s.standby != nil:
+		return s.standby.DatabaseFor(t)
 	}
 	return testbed.DatabaseFor(t)
+}
+
+// storeAddr returns the address at which instances find a database.
+func (s servers) storeAddr(database *testbed.Database) string {
+	if s.standby != nil {
+		return s.standby.Front.Addr
+	}
+	return database.Server.Addr
 }
 
 func (s servers) redisNodes() []*testbed.Redis {

@@ -15,7 +15,7 @@ import (
 type episode struct {
 	fault    string
 	struckAt time.Time
-	// answers are those from the strike until the ledger had drained.
+	// answers are those to claims of the main coupon, from the strike until the ledger had drained.
 	answers []Answer
 	// resumed is the time from the heal until every instance had given a true answer.
 	resumed time.Duration
@@ -43,7 +43,7 @@ func tally(answers []Answer) codes {
 
 func (c codes) add(answers []Answer) {
 	for _, a := range answers {
-		if !a.Lookup {
+		if a.Op == Claim {
 			c[a.Code]++
 		}
 	}
@@ -65,6 +65,8 @@ type summary struct {
 	failed        []string
 	deployments   codes
 	claims        codes
+	others        codes // the other requests, by kind
+	held          codes // the schedules that ended on hold, by fault
 	slowest       Answer
 	slowestIn     schedule
 	seen          map[string]codes
@@ -73,7 +75,7 @@ type summary struct {
 
 func newSummary() *summary {
 	return &summary{
-		deployments: codes{}, claims: codes{}, seen: map[string]codes{},
+		deployments: codes{}, claims: codes{}, others: codes{}, held: codes{}, seen: map[string]codes{},
 		resumed: map[string][]time.Duration{}, gaps: map[string][]time.Duration{},
 	}
 }
@@ -92,9 +94,16 @@ func (s *summary) count(played schedule, failed bool) {
 func (s *summary) add(d *drop) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.claims.add(d.answers)
-	for _, a := range d.answers {
-		if a.Running && !a.Lookup && a.took() > s.slowest.took() {
+	s.claims.add(d.history.Answers)
+	s.others["edit"] += len(d.history.Edits)
+	if !d.history.HeldAt.IsZero() {
+		s.held[d.faults[len(d.faults)-1].name]++
+	}
+	for _, a := range d.history.Answers {
+		if a.Op != Claim {
+			s.others[string(a.Op)]++
+		}
+		if a.Running && a.Op == Claim && a.took() > s.slowest.took() {
 			s.slowest, s.slowestIn = a, d.schedule
 		}
 	}
@@ -119,15 +128,16 @@ func (s *summary) String() string {
 		fmt.Fprintf(&out, "  FAILED %s\n", failed)
 	}
 	fmt.Fprintf(&out, "%d claims (%v)\n", claims, s.claims)
+	fmt.Fprintf(&out, "other requests: %v\n", s.others)
 	fmt.Fprintf(&out, "slowest answer of a running instance: %v in %v\n", s.slowest, s.slowestIn)
 	fmt.Fprintln(&out, "resumed: from the heal until every instance has given a true answer (median / worst)")
 	fmt.Fprintln(&out, "gap: the longest time, the outage included, in which none gave one (median / worst)")
 
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "fault\ttimes\tresumed\tgap\tclaims from the strike until the ledger had drained")
+	fmt.Fprintln(table, "fault\ttimes\tholds\tresumed\tgap\tclaims of the main coupon, from the strike until the ledgers had drained")
 	for _, f := range faults {
 		if times := len(s.resumed[f.name]); times > 0 {
-			fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%v\n", f.name, times, spread(s.resumed[f.name]), spread(s.gaps[f.name]), s.seen[f.name])
+			fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%v\n", f.name, times, s.held[f.name], spread(s.resumed[f.name]), spread(s.gaps[f.name]), s.seen[f.name])
 		}
 	}
 	_ = table.Flush() // a strings.Builder does not fail

@@ -27,7 +27,6 @@ const (
 const (
 	sqlCountRows   = "SET issued_quantity = issued_quantity"
 	sqlSaveCoupon  = "UPDATE coupons SET coupon_key"
-	sqlRecordEdit  = "INSERT INTO history"
 	sqlReadPeers   = "SELECT id, seen, settled"
 	sqlReadLastWin = "SELECT COALESCE(MAX(serial)"
 	sqlCommit      = "COMMIT"
@@ -39,6 +38,9 @@ type point struct {
 	sql, script string
 	carriedOut  bool
 }
+
+// couponSaved is in the transaction of an edit, or of a recovery that raises the epoch.
+var couponSaved = point{sql: sqlSaveCoupon, carriedOut: true}
 
 // trap calls act on the first of the instances to pass all the points in turn,
 // while its connection waits. The function that it returns waits for that.
@@ -81,9 +83,9 @@ func (d *drop) trap(among []*instance, points []point, act func(*instance)) (spr
 
 // freezeOnTheSpot is an act for a trap. What the instance was sending arrives only
 // after it has woken, when it is stale.
-func freezeOnTheSpot(in *instance) {
+func (d *drop) freezeOnTheSpot(in *instance) {
 	in.freeze()
-	time.Sleep(pastLease)
+	d.linger(pastLease)
 	in.thaw()
 }
 
@@ -125,7 +127,7 @@ func (d *drop) queueWins(on ...*instance) {
 			}
 		}
 		allFull := !slices.ContainsFunc(on, func(in *instance) bool { return !full[in.index] })
-		return allFull || d.gateCount()-d.stored().Counter >= queuedWins
+		return allFull || d.gateCount()-d.stored(d.main).Counter >= queuedWins
 	})
 }
 
@@ -134,10 +136,8 @@ func (d *drop) divert(from ...*instance) (undo func()) {
 	for _, in := range from {
 		in.unlisted.Store(true)
 	}
-	// The crowd may just have picked one of them.
-	time.Sleep(10 * requestEvery)
 	for _, in := range from {
-		d.await("the claims in flight to end", func() bool { return in.inFlight.Load() == 0 })
+		d.await("the claims in flight to end", func() bool { return in.claiming.Load() == 0 })
 	}
 	d.drain()
 	return func() {
@@ -167,13 +167,13 @@ func (d *drop) amidQueuedWins(harm func()) {
 // meanwhile the latest winners try their luck again elsewhere: a recovery that did
 // not wait for the victim would let them win twice.
 func (d *drop) harmAndRelease(harm func()) {
-	winners := d.lastWinners(2 * queuedWins)
+	winners := d.lastWinners(d.main, 2*queuedWins)
 	harm()
 	d.reconnect(d.others...)
 	var asking sync.WaitGroup
 	for range 5 {
 		time.Sleep(straggle / 5)
-		asking.Go(func() { d.claimAll(d.others[0], winners) })
+		asking.Go(func() { d.claimAll(d.others[0], d.main, winners) })
 	}
 	d.reconnect(d.victim)
 	asking.Wait()
@@ -183,7 +183,7 @@ func (d *drop) harmAndRelease(harm func()) {
 func (d *drop) awaitTrouble() {
 	d.await("a claim to meet the fault", func() bool {
 		for _, a := range d.since(d.struckAt) {
-			if !a.Lookup && !a.isTrue() && a.Code != queueFull {
+			if !a.isTrue() && a.Code != queueFull {
 				return true
 			}
 		}
