@@ -176,6 +176,12 @@ func binary(t *testing.T) string {
 // run runs coupond to its end.
 func run(t *testing.T, args ...string) exit {
 	t.Helper()
+	return runIn(t, nil, args...)
+}
+
+// runIn is run with variables added to the environment.
+func runIn(t *testing.T, environ []string, args ...string) exit {
+	t.Helper()
 	path := binary(t)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
@@ -183,6 +189,7 @@ func run(t *testing.T, args ...string) exit {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), &stdout, &stderr
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "COUPOND_") })
+	cmd.Env = append(cmd.Env, environ...)
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 		assert.NoError(t, err)
 	}
