@@ -33,6 +33,26 @@ func (n *instance) requireTakenOver(f fixture) {
 	for _, c := range open {
 		n.requireSellsOut(c)
 	}
+	n.requireNoHold()
+}
+
+// requireNoHold first waits for the marks of ended instances to go, since a hold may come until then.
+func (n *instance) requireNoHold() {
+	t := n.d.t
+	if n.d.database != nil {
+		eventually(t, func(collect *assert.CollectT) {
+			var heartbeats int
+			require.NoError(collect, n.d.database.DB.GetContext(t.Context(), &heartbeats, "SELECT COUNT(*) FROM instances"))
+			assert.Equal(collect, 1, heartbeats)
+		})
+	}
+	require.Empty(t, fromJSON[struct{ Hold string }](t, n.succeed(t, get("/readyz"))).Hold)
+}
+
+// corrections has today's code for each request that a release answered wrongly.
+var corrections = map[request]string{
+	// 966b773 said ALREADY_ISSUED, which a client shows as a win.
+	post(couponPath(spring, "/issue"), "revoked", ""): "REVOKED",
 }
 
 func (n *instance) requireAnswers(recorded []exchange) {
@@ -40,6 +60,11 @@ func (n *instance) requireAnswers(recorded []exchange) {
 	require.NotEmpty(t, recorded)
 	for _, want := range recorded {
 		got := n.insist(want.Request)
+		if code, ok := corrections[want.Request]; ok {
+			assert.Equal(t, want.Answer.Status, got.Status, "%+v", want.Request)
+			assert.Equal(t, code, fromJSON[struct{ Code string }](t, got.JSON).Code, "%+v", want.Request)
+			continue
+		}
 		assert.Equal(t, indented(t, want.Answer), indented(t, got), "%+v", want.Request)
 	}
 	if t.Failed() {
