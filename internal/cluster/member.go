@@ -3,9 +3,9 @@
 //
 // Every change to a coupon takes the deployment's next revision. Each instance polls
 // for revisions to keep its [Cache], and its heartbeat says which revision it has
-// seen, and which it has settled: every gate call from before has ended, and the
-// queue's backend has its winners. An edit waits until it is seen everywhere, and a
-// recovery until it is settled.
+// seen, and which it has settled: every gate call from before, on the coupon that it
+// changed, has ended, and the queue's backend has its winners. An edit waits until it
+// is seen everywhere, and a recovery until it is settled.
 //
 // An instance that goes silent is evicted. Its row then stays as a mark, since Redis may
 // have the only copy of its last wins, until package recovery has made sure of them.
@@ -66,7 +66,7 @@ type Member struct {
 func Join(ctx context.Context, cfg Config) (*Member, error) {
 	m := &Member{
 		Cache: newCache(cfg.Store), cfg: cfg, id: store.NewID(), throttled: pace.Throttle(cfg.Log),
-		wakeUp: make(chan struct{}, 1), inFlight: inFlight{calls: map[int64]int{}},
+		wakeUp: make(chan struct{}, 1), inFlight: inFlight{calls: map[callKey]int{}, overtaken: map[callKey]bool{}},
 	}
 	return m, m.round(ctx)
 }

@@ -55,6 +55,7 @@ func (m *Member) readChanged(ctx context.Context, from, to int64) error {
 			return err
 		}
 		m.put(changed)
+		m.inFlight.overtake(changed)
 		if len(changed) < pollPage {
 			break
 		}

@@ -17,8 +17,8 @@ type Instance struct {
 	ID string
 	// Seen is the revision that the instance has read up to.
 	Seen int64
-	// Settled says that every gate call which the instance began before reading this
-	// revision has ended, and that its winners have been handed on.
+	// Settled says that, for each change up to this revision, the instance's earlier gate
+	// calls on the changed coupon have ended, and their winners have been handed on.
 	Settled int64
 	// Silent is the time since its last beat, on the store's clock.
 	Silent time.Duration

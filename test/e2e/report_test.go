@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"testing"
 
@@ -60,4 +61,22 @@ func TestAReportsLockDelaysOnlyItsCoupon(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACouponThatIsLockedWithAFullQueueKeepsNoOtherFromSellingOrRecovering(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	n := d.serve("--queue-capacity", "50")
+	free, locked := n.stock(200), n.stock(200)
+	finish := d.report("SELECT id FROM coupons WHERE id = ?", locked.ID)
+	assert.Equal(t, tally{"ISSUED": 50, "QUEUE_FULL": 10}, locked.rush(users(1, 60), n))
+
+	require.Equal(t, tally{"ISSUED": 100}, free.insist(users(1, 100), n))
+	require.NoError(t, d.redis.Client().Del(t.Context(), d.keys(t, fmt.Sprintf("coupond:{*}:%d:*:holders", free.ID))...).Err())
+	require.Equal(t, tally{"ALREADY_ISSUED": 100, "ISSUED": 100}, free.insist(users(1, 200), n))
+	assert.Equal(t, "QUEUE_FULL", locked.claim(n, "late").Code)
+
+	finish()
+	locked.requireKept(50)
+	free.requireKept(200)
 }
