@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
@@ -46,7 +47,10 @@ func (call *scriptCall) readResult(cmd *redis.Cmd) error {
 	if err == nil {
 		return nil
 	}
-	if slices.ContainsFunc(notRunPrefixes, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) {
+	if slices.ContainsFunc(notRunPrefixes, func(prefix string) bool {
+		// Redis 6 puts its own words before the error of a command inside a script.
+		return redis.HasErrorPrefix(err, prefix) || strings.Contains(err.Error(), ": -"+prefix+" ")
+	}) {
 		return fmt.Errorf("redis: %w", err)
 	}
 	return issuance.Unknown(fmt.Errorf("redis: %w", err))

@@ -16,10 +16,13 @@ end
 try('UNLINK', KEY)
 if #failures > 0 then return failures end
 try('TIME')
+try('SET', KEY, '', 'PX', 60000)
 try('EXISTS', KEY)
+try('UNLINK', KEY)
 
 try('HSET', KEY, 'field', 1)
 try('HINCRBY', KEY, 'field', 1)
+try('HGET', KEY, 'field')
 try('HMGET', KEY, 'field')
 try('HGETALL', KEY)
 try('HLEN', KEY)
