@@ -1,7 +1,7 @@
 # Prometheus alert rules for coupond. docs/monitoring.md says what to do about each.
 #
 # Every instance reports the figures that the deployment shares (backlog, dead
-# letters, closed gates, Kafka lag), so those rules drop the instance label and
+# letters, closed gates, Kafka lag, the hold), so those rules drop the instance label and
 # fire once. CoupondInstanceDown expects the scrape job to be named coupond.
 groups:
   - name: coupond
@@ -19,6 +19,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: An instance of coupond cannot reach its {{ $labels.server }} server
+
+      - alert: CoupondOnHold
+        expr: max without (instance) (coupond_hold) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Wins may be lost, and nothing is sold until an operator resumes
 
       - alert: CoupondClaimsFailing
         expr: |

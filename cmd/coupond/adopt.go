@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"coupond/internal/recovery"
 	"coupond/internal/server"
 	"coupond/internal/store"
 )
@@ -13,7 +14,7 @@ type adoptCmd struct {
 	Servers  server.ServersConfig `embed:""`
 }
 
-// Run migrates, since a backup may be from before an upgrade.
+// Run upgrades the schema too, since a backup may be from an earlier release.
 func (c *adoptCmd) Run(e *env) error {
 	if c.Copy {
 		return c.adoptCopy(e)
@@ -40,11 +41,7 @@ func (c *adoptCmd) adoptRestored(e *env) error {
 		return err
 	}
 	defer servers.Close()
-	mark, err := servers.Gate.Watermark(e.ctx)
-	if err != nil {
-		return err
-	}
-	if err := servers.Store.AdoptRestored(e.ctx, store.Ticks{Count: mark.Ticks, Restores: mark.Restores}); err != nil {
+	if err := (recovery.Watermark{Gate: servers.Gate, Store: servers.Store}).AdoptRestored(e.ctx); err != nil {
 		return err
 	}
 	head, err := servers.Store.Head(e.ctx)

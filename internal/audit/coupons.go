@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"coupond/internal/gate"
 	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
@@ -33,25 +34,24 @@ func (a *Auditor) Coupons(ctx context.Context, ref string) ([]int64, error) {
 	return ids, nil
 }
 
-// AwaitDrained reports whether a coupon's gate came to be open, with an empty ledger,
-// in time. It waits through an outage.
+// AwaitDrained reports whether, in time, a coupon's gate came to be open and all that its
+// ledger then held was written. It waits through an outage.
 func (a *Auditor) AwaitDrained(ctx context.Context, id int64, timeout time.Duration) bool {
 	if a.StoreOnly {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return pace.Until(ctx, func() (bool, error) { return a.drained(ctx, id), nil }) == nil
-}
-
-func (a *Auditor) drained(ctx context.Context, id int64) bool {
-	coupon, err := a.Store.Coupon(ctx, id)
-	if err != nil {
-		return false
-	}
-	if coupon.Freed {
-		return true
-	}
-	info, err := a.Gate.Inspect(ctx, coupon.Coupon)
-	return err == nil && info.Open && info.OldestSerial == 0
+	var first gate.Info
+	return pace.Until(ctx, func() (bool, error) {
+		coupon, err := a.Store.Coupon(ctx, id)
+		if err != nil || coupon.Freed {
+			return err == nil, nil
+		}
+		info, err := a.Gate.Inspect(ctx, coupon.Coupon)
+		if !first.Open {
+			first = info
+		}
+		return err == nil && info.Open && info.HasWritten(first), nil
+	}) == nil
 }

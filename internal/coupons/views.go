@@ -48,10 +48,12 @@ func (s *Service) View(ctx context.Context, c *issuance.Coupon) (issuance.Coupon
 		n = s.refresh(ctx, c, cached, now)
 		now = time.Now()
 	}
-	if n.version > c.Version && !s.Member.IsFresh(now) {
-		return issuance.CouponView{}, cluster.ErrStale
+	view := s.viewOf(c, n.issued, issuance.At(now.Add(n.skew)))
+	// A stale cache has missed an edit that the gate has, and may have missed a hold's end.
+	if (n.version > c.Version || view.OnHold) && !s.Member.IsFresh(now) {
+		return view, cluster.ErrStale
 	}
-	return s.viewOf(c, n.issued, issuance.At(now.Add(n.skew))), n.err
+	return view, n.err
 }
 
 // refresh reads a count once for all the requests that found it old together.

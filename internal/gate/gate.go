@@ -47,9 +47,15 @@ type Gate struct {
 
 	mu    sync.Mutex
 	conns map[*redis.Client]*redisconn.Conn
-	// seen is the furthest that this instance has seen each coupon's gate get. A gate
-	// that is behind that has lost data.
-	seen map[int64]position
+	seen  map[int64]progress
+}
+
+// progress is what this instance knows of how far a coupon's gate has got. A gate that is
+// behind either has lost data, or has been replaced.
+type progress struct {
+	// epoch is the highest that the store has named, and reached is what the gate has shown.
+	epoch   int64
+	reached position
 }
 
 // position is how far a gate has got.
@@ -64,7 +70,7 @@ func New(cfg Config) *Gate {
 	cfg.Log = pace.Throttle(cfg.Log)
 	g := &Gate{
 		cfg: cfg, keys: keyspace{deployment: cfg.Deployment, tags: 1},
-		conns: map[*redis.Client]*redisconn.Conn{}, seen: map[int64]position{},
+		conns: map[*redis.Client]*redisconn.Conn{}, seen: map[int64]progress{},
 	}
 	g.pipelines.Limit = maxPipeline
 	g.pipelines.Size = func(*scriptCall) int { return 1 }
@@ -89,14 +95,35 @@ func (g *Gate) Ping(ctx context.Context) error { return g.cfg.Redis.Ping(ctx) }
 func (g *Gate) see(couponID int64, reached position) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.seen[couponID].before(reached) {
-		g.seen[couponID] = reached
+	if known := g.seen[couponID]; known.reached.before(reached) {
+		g.seen[couponID] = progress{known.epoch, reached}
 	}
 }
 
-// furthest returns how far this instance knows a coupon's gate to have got.
-func (g *Gate) furthest(couponID int64) position {
+// furthest notes the coupon's epoch, and returns where its gate must at least be.
+func (g *Gate) furthest(c *issuance.Coupon) position {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.seen[couponID]
+	known := g.seen[c.ID]
+	if known.epoch < c.Epoch {
+		known.epoch = c.Epoch
+		g.seen[c.ID] = known
+	}
+	if known.reached.epoch < known.epoch {
+		return position{epoch: known.epoch}
+	}
+	return known.reached
+}
+
+// HasGoneBack reports whether a gate is behind where this instance has seen it.
+func (g *Gate) HasGoneBack(couponID int64, info Info) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return position{info.Epoch, info.Serial}.before(g.seen[couponID].reached)
+}
+
+func (g *Gate) forget(couponID int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.seen, couponID)
 }

@@ -55,6 +55,12 @@ func (i Info) Matches(c *issuance.Coupon) bool {
 	return i.Open && i.Epoch == c.Epoch && i.Version == c.Version && i.Total == c.Total
 }
 
+// HasWritten reports whether an open gate's ledger is rid of all that it had at an earlier look.
+func (i Info) HasWritten(earlier Info) bool {
+	wasRecovered := i.Epoch > earlier.Epoch
+	return wasRecovered || i.OldestSerial == 0 || i.OldestSerial > earlier.Serial
+}
+
 // HasAddressOf reports whether the gate is open, and has the coupon's key and access.
 func (i Info) HasAddressOf(c *issuance.Coupon) bool { return i.Open && i.Address == addressOf(c) }
 
@@ -67,6 +73,9 @@ func (g *Gate) Inspect(ctx context.Context, c *issuance.Coupon) (info Info, _ er
 	})
 	if err != nil {
 		return Info{}, issuance.NotChanged(err)
+	}
+	if info.Open {
+		g.see(c.ID, position{info.Epoch, info.Serial})
 	}
 	return info, nil
 }

@@ -99,8 +99,7 @@ func (s script[Args, Reply]) run(ctx context.Context, g *Gate, c *issuance.Coupo
 // start sends the script on its way. The reply may be read only once the call's
 // wait has returned nil.
 func (s script[Args, Reply]) start(ctx context.Context, g *Gate, c *issuance.Coupon, args Args, reply *Reply) *scriptCall {
-	g.see(c.ID, position{epoch: c.Epoch})
-	seen := g.furthest(c.ID)
+	seen := g.furthest(c)
 	common := commonArgs{CouponID: c.ID, SeenEpoch: seen.epoch, SeenSerial: seen.serial}
 	call := &scriptCall{
 		script: s.Script, keys: g.keys.script(c.ID, c.UID), reply: reply, done: make(chan struct{}),

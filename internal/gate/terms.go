@@ -67,5 +67,6 @@ func (g *Gate) Free(ctx context.Context, c *issuance.Coupon) error {
 	if _, err := freeScript.run(ctx, g, c, none{}); err != nil {
 		return err
 	}
+	g.forget(c.ID)
 	return g.cfg.Redis.Commands.Unlink(ctx, g.keys.tally(c.ID, c.UID)).Err()
 }

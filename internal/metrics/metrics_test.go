@@ -24,6 +24,7 @@ func everySource() metrics.Sources {
 		KafkaLag:        func() int64 { return 4 },
 		DeadLetters:     func() int64 { return 5 },
 		ClosedGates:     func() int { return 6 },
+		OnHold:          func() bool { return true },
 		Servers:         func() map[string]bool { return map[string]bool{"redis": true, "store": false} },
 	}
 }

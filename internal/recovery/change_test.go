@@ -106,3 +106,23 @@ func TestAClosedGateIsRecoveredBeforeItIsChanged(t *testing.T) {
 	r.reconcile()
 	assert.NoError(t, r.change(r.lowerTo(1)))
 }
+
+func TestARevokeReachesTheGateEvenIfItsChangerDies(t *testing.T) {
+	r := newRig(t, 10)
+	r.claim("ann", "bob", "cy")
+	revoke := func(user string, after error) error {
+		return r.change(func(ctx context.Context, c store.Coupon) (store.Change, error) {
+			change, err := r.Store.Revoke(ctx, c, user, "")
+			return change, errors.Join(err, after)
+		})
+	}
+	require.NoError(t, revoke("ann", nil))
+	assert.Equal(t, issuance.Revoked, r.claim("ann").Outcomes[0].Code)
+	assert.Equal(t, int64(1), r.coupon().Epoch, "it takes no recovery")
+
+	require.Error(t, revoke("bob", issuance.Unknown(errors.New("the reply to COMMIT was lost"))))
+	r.reconcile()
+	v := r.claim("ann", "bob", "cy")
+	assert.Equal(t, []issuance.Code{issuance.Revoked, issuance.Revoked, issuance.AlreadyIssued},
+		[]issuance.Code{v.Outcomes[0].Code, v.Outcomes[1].Code, v.Outcomes[2].Code})
+}

@@ -20,14 +20,9 @@ func (r *Reconciler) holdIfInDoubt(ctx context.Context, marks []store.Instance, 
 	if len(marks) == 0 || c.LoadedEpoch == 0 {
 		return 0, nil
 	}
-	storedSerial, err := r.highestSerial(ctx, c.ID)
-	if err != nil {
+	loss, err := r.signOfLoss(ctx, c, info, home, slices.ContainsFunc(marks, ranAt(redisconn.Memory)))
+	if loss == "" || err != nil {
 		return 0, err
-	}
-	hasMoved := c.Home != home && slices.ContainsFunc(marks, ranAt(redisconn.Memory))
-	loss := signOfLoss(c, info, storedSerial, hasMoved)
-	if loss == "" {
-		return 0, nil
 	}
 
 	reason := fmt.Sprintf("wins may be lost: instance %s was gone before its last wins were known to be stored, and the gate of coupon %d %s",
@@ -40,27 +35,32 @@ func (r *Reconciler) holdIfInDoubt(ctx context.Context, marks []store.Instance, 
 	return revision, r.cfg.Member.Announce(ctx, revision)
 }
 
-// signOfLoss says what shows that a gate has lost data, or "" if nothing does. HasMoved
-// says that Redis was restarted or failed over, and had promised nothing about that.
-func signOfLoss(c *issuance.Coupon, info gate.Info, storedSerial int64, hasMoved bool) string {
-	const behind = "is behind the store, as in an old snapshot"
-	if info.SavedSerial >= 0 {
-		// An earlier recovery got past this check, and took the gate apart. Later rows
-		// would show that the gate has been open since.
-		if info.SavedSerial < storedSerial {
-			return behind
-		}
-		return ""
-	}
+// signOfLoss says what shows that a gate has lost data, or "" if nothing does. InMemory
+// says that wins were shown which only Redis's memory had.
+func (r *Reconciler) signOfLoss(ctx context.Context, c *issuance.Coupon, info gate.Info, home issuance.Text, inMemory bool) (string, error) {
+	const behind = "has gone back, as in an old snapshot"
+	storedSerial, err := r.highestSerial(ctx, c.ID)
 	switch {
+	case err != nil:
+		return "", err
+	case info.SavedSerial >= storedSerial:
+		return "", nil // an earlier recovery got past this check, and then took the gate apart
 	case !info.HasLedger || info.Holders != info.Count:
-		return "has lost its keys, as after a flush or on another Redis"
-	case info.Serial < storedSerial || info.Epoch < c.LoadedEpoch:
-		return behind
-	case hasMoved:
-		return "has been restarted or failed over under --durability=memory"
+		return "has lost its keys, as after a flush or on another Redis", nil
+	case info.Serial < storedSerial || info.Epoch < c.LoadedEpoch || r.cfg.Gate.HasGoneBack(c.ID, info):
+		return behind, nil
+	case c.Home == home:
+		return "", nil // Redis has been neither restarted nor failed over
+	case inMemory:
+		return "has been restarted or failed over under --durability=memory", nil
+	case !r.cfg.Gate.IsBesideWatermark(c):
+		return "", nil
 	}
-	return ""
+	rewound, err := inTime(ctx, Watermark{Gate: r.cfg.Gate, Store: r.cfg.Store}.isRewound)
+	if rewound {
+		return behind, nil
+	}
+	return "", err
 }
 
 func ranAt(level redisconn.Durability) func(store.Instance) bool {

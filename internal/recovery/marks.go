@@ -98,6 +98,5 @@ func (r *Reconciler) barAndCheck(ctx context.Context, id, revision int64, barred
 	if barred == nil {
 		barred = &info
 	}
-	wasRecovered := info.Epoch > barred.Epoch
-	return barred, wasRecovered || info.OldestSerial == 0 || info.OldestSerial > barred.Serial, nil
+	return barred, info.HasWritten(*barred), nil
 }

@@ -24,7 +24,8 @@ var errOtherRedis = errors.New("the running instances of this database use anoth
 // store twice a second, and copies it to Redis after the commit. So:
 //
 //   - A store whose count is below Redis's has been restored or copied.
-//   - A Redis that lacks the counts which peers have copied is not the one that they use.
+//   - A Redis that lacks a count which was copied to it has lost writes.
+//   - A Redis that keeps lacking the counts which peers copy is not the one that they use.
 type Watermark struct {
 	Gate  *gate.Gate
 	Store *store.Store
@@ -41,7 +42,7 @@ func (w Watermark) Check(ctx context.Context) error {
 func (w Watermark) check(ctx context.Context) (store.Ticks, error) {
 	mark, err := w.Gate.Watermark(ctx)
 	if err != nil {
-		return store.Ticks{}, issuance.NotChanged(err)
+		return store.Ticks{}, err
 	}
 	ticks, err := w.Store.Ticks(ctx)
 	if err == nil && ticks.Count < mark.Ticks {
@@ -73,7 +74,7 @@ func (w Watermark) CheckAgainstPeers(ctx context.Context) error {
 		copied = ticks.Copied
 		mark, err := w.Gate.Watermark(ctx)
 		if err != nil || mark.Ticks >= copied {
-			return true, issuance.NotChanged(err)
+			return true, err
 		}
 		misses++
 		if misses == missesForOtherRedis {
@@ -84,6 +85,38 @@ func (w Watermark) CheckAgainstPeers(ctx context.Context) error {
 }
 
 func seemsLive(i store.Instance) bool { return !i.IsMark() && i.Silent < 2*issuance.BeatEvery }
+
+// isRewound reports whether Redis has lost writes since it last started or became the primary.
+func (w Watermark) isRewound(ctx context.Context) (bool, error) {
+	ticks, err := w.Store.Ticks(ctx)
+	if err != nil {
+		return false, err
+	}
+	mark, err := w.Gate.UpdateWatermark(ctx, gate.WatermarkUpdate{Copied: ticks.Copied})
+	return mark.Rewound, err
+}
+
+// AdoptRestored takes a restored store back into service, on hold. It refuses while any
+// instance ticks in Redis: the store is then a copy, whose original is still running.
+func (w Watermark) AdoptRestored(ctx context.Context) error {
+	before, err := w.Gate.Watermark(ctx)
+	if err != nil {
+		return err
+	}
+	if before.Ticks > 0 {
+		if err := pace.Sleep(ctx, 3*issuance.BeatEvery); err != nil {
+			return err
+		}
+	}
+	mark, err := w.Gate.Watermark(ctx)
+	if err != nil {
+		return err
+	}
+	if mark.Ticks != before.Ticks {
+		return errors.New("an instance of this deployment is running on this Redis; stop them all first, or if the database is a copy, use --copy")
+	}
+	return w.Store.AdoptRestored(ctx, store.Ticks{Count: mark.Ticks, Restores: mark.Restores})
+}
 
 // Run ticks until ctx ends, and once more then, so that the watermark is above every backup
 // from while the instance ran. It fails if the store turns out to be behind.
@@ -124,7 +157,7 @@ func (w Watermark) tick(ctx context.Context) (missed bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	before, err := w.Gate.RaiseWatermark(ctx, gate.Watermark{Ticks: ticks.Count, Restores: ticks.Restores})
+	before, err := w.Gate.UpdateWatermark(ctx, gate.WatermarkUpdate{Ticks: ticks.Count, Restores: ticks.Restores, Copied: ticks.Copied})
 	if err != nil {
 		return false, err
 	}

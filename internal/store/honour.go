@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jmoiron/sqlx"
 
@@ -30,48 +31,67 @@ func (s *Store) Honour(ctx context.Context, from *issuance.Coupon, parked []issu
 		if c.MovedSince(from) {
 			return ErrMoved
 		}
-		change, results = Change{Coupon: c}, make([]Honoured, len(parked))
-		for i, one := range parked {
-			results[i], err = s.honourOne(ctx, tx, &change, one, raiseTotal)
-			if err != nil {
-				return err
-			}
+		change = Change{Coupon: c}
+		results, err = planHonoured(ctx, tx, &change, parked, raiseTotal)
+		if err != nil || len(change.Holders) == 0 {
+			return err
 		}
-		if len(change.Holders) == 0 {
-			return nil
+		runs := make([]insertRun, len(change.Holders))
+		for i, row := range change.Holders {
+			runs[i] = insertRun{issuance.EntryOf(row.Issuance, c.UID, c.Epoch), 0, 1}
+		}
+		if err := s.insert(ctx, tx, runs); err != nil {
+			return err
 		}
 		return saveHonoured(ctx, tx, &change)
 	})
 	return change, results, err
 }
 
-func (s *Store) honourOne(ctx context.Context, tx *sqlx.Tx, change *Change, one issuance.Issuance, raiseTotal bool) (Honoured, error) {
-	rows, err := queryHoldings(ctx, tx, "WHERE (user_id = ? AND coupon_id = ?) OR (coupon_id = ? AND serial = ?)",
-		one.UserID, one.CouponID, one.CouponID, one.Serial)
+// planHonoured decides what becomes of each issuance, and adds the new rows to the change.
+func planHonoured(ctx context.Context, tx *sqlx.Tx, change *Change, parked []issuance.Issuance, raiseTotal bool) ([]Honoured, error) {
+	users, serials := make([]string, len(parked)), make([]int64, len(parked))
+	for i, one := range parked {
+		users[i], serials[i] = one.UserID, one.Serial
+	}
+	byUser, err := holdingsOf(ctx, tx, change.ID, users)
 	if err != nil {
-		return Honoured{}, err
+		return nil, err
 	}
-	for _, row := range rows {
-		switch {
-		case row.UserID == one.UserID && (row.Serial == one.Serial || row.IssuedAt == one.IssuedAt):
-			return Honoured{Serial: row.Serial}, nil // an earlier try has stored it
-		case row.UserID == one.UserID:
-			return Honoured{Obstacle: fmt.Sprintf("the user already holds serial %d, so it can be discarded", row.Serial)}, nil
+	taken := map[int64]bool{}
+	err = scanHoldings(ctx, tx, func(h issuance.Holding) { taken[h.Serial] = true }, "WHERE coupon_id = ? AND serial IN "+idList(serials), change.ID)
+	if err != nil {
+		return nil, err
+	}
+	highest, err := highestSerial(ctx, tx, change.ID)
+	if err != nil {
+		return nil, err
+	}
+	// New serials follow the parked ones too, so that those which are free stay so.
+	highest = max(highest, change.SerialFloor, slices.Max(serials))
+
+	results := make([]Honoured, len(parked))
+	for i, one := range parked {
+		switch row, holds := byUser[one.UserID]; {
+		case holds && (row.Serial == one.Serial || row.IssuedAt == one.IssuedAt):
+			results[i].Serial = row.Serial // an earlier try has stored it
+		case holds:
+			results[i].Obstacle = fmt.Sprintf("the user already holds serial %d, so it can be discarded", row.Serial)
+		case change.Issued >= change.Total && !raiseTotal:
+			results[i].Obstacle = "the coupon's total is used up; --raise-total makes room"
+		default:
+			if taken[one.Serial] {
+				highest++
+				one.Serial = highest
+			}
+			row = issuance.Holding{Issuance: one, Status: issuance.StatusIssued}
+			byUser[one.UserID], taken[one.Serial] = row, true
+			change.Holders = append(change.Holders, row)
+			change.Issued++
+			results[i].Serial = one.Serial
 		}
 	}
-	if change.Issued >= change.Total && !raiseTotal {
-		return Honoured{Obstacle: "the coupon's total is used up; --raise-total makes room"}, nil
-	}
-	if serialIsTaken := len(rows) > 0; serialIsTaken {
-		highest, err := highestSerial(ctx, tx, one.CouponID)
-		if err != nil {
-			return Honoured{}, err
-		}
-		one.Serial = max(highest, change.SerialFloor) + 1
-	}
-	change.Issued++
-	change.Holders = append(change.Holders, issuance.Holding{Issuance: one, Status: issuance.StatusIssued})
-	return Honoured{Serial: one.Serial}, s.insert(ctx, tx, []insertRun{{issuance.EntryOf(one, change.UID, change.Epoch), 0, 1}})
+	return results, nil
 }
 
 // saveHonoured saves the coupon with its new rows counted, and its total raised to fit them.

@@ -16,7 +16,7 @@ import (
 
 // perChange is about the most issuances that one locked change stores, which keeps the
 // lock short.
-const perChange = 50
+const perChange = 500
 
 // Retrier gives parked issuances their rows. It does so in locked changes, so that it is
 // safe in the middle of a drop.
@@ -77,7 +77,7 @@ func (r *Retrier) retryRun(ctx context.Context, run []parked) error {
 	}
 	results, err := r.honour(ctx, run[0].entry, issuances)
 	if err != nil {
-		return err
+		return fmt.Errorf("coupon %d: %w", run[0].entry.CouponID, err)
 	}
 	for _, p := range run {
 		result := firstObstacle(results[:p.entry.Size()])
@@ -136,7 +136,7 @@ func (r *Retrier) changeWhenOpen(ctx context.Context, id int64, commit recovery.
 		})
 	}, func(err error) bool { return errors.Is(err, gate.ErrClosed) })
 	if errors.Is(err, gate.ErrClosed) {
-		return fmt.Errorf("the gate of coupon %d stays closed; is an instance running?", id)
+		return errors.New("its gate stays closed; is an instance running?")
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import { call, key, session } from "./api.js";
 import * as coupon from "./coupon.js";
 import "./create.js";
 import { $, onSubmit, showProblem } from "./dom.js";
+import "./hold.js";
 import * as list from "./list.js";
 import { chosen } from "./route.js";
 
