@@ -145,7 +145,7 @@ func TestTheProbeTriesEveryCommandOfTheScripts(t *testing.T) {
 		source, err := lua.Scripts.ReadFile(file)
 		require.NoError(t, err)
 		for _, call := range regexp.MustCompile(`redis\.p?call\(('\w+')`).FindAllStringSubmatch(string(source), -1) {
-			assert.True(t, strings.Contains(probeSource, "try("+call[1]), "%s calls %s; add it to probe.lua", file, call[1])
+			assert.Contains(t, probeSource, "try("+call[1], "%s calls %s; add it to probe.lua", file, call[1])
 		}
 	}
 }
