@@ -15,10 +15,15 @@ import (
 func (s *Service) Lookup(ctx context.Context, ref string, arrived time.Time) (*issuance.Coupon, error) {
 	// Freshness is read first, or it could vouch for a coupon from before the poll.
 	fresh := s.Member.IsFresh(arrived)
-	if c := s.Member.Find(ref); c != nil && (fresh || s.gateConfirms(c)) {
+	c := s.Member.Find(ref)
+	if c != nil && fresh {
 		return c, nil
 	}
-	return s.Member.Lookup(ctx, ref, arrived)
+	asked := time.Now() // a slow body does not use up the time for this
+	if c != nil && s.gateConfirms(c) {
+		return c, nil
+	}
+	return s.Member.Lookup(ctx, ref, asked)
 }
 
 // gateConfirms reports whether a coupon's gate still has the same key and access.
