@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -118,8 +120,8 @@ func TestAnIdleConnectionIsClosedAfterItsTimeout(t *testing.T) {
 func TestTheSlowestUnfinishedBodiesMakeWay(t *testing.T) {
 	t.Parallel()
 	const body = `{"user_ids": ["slow"]}`
-	// Each body is sent up to its last bytes, and together they pass 32 MiB.
-	const senders, size = 40, 1_000_000
+	// Each body is sent up to its last bytes, and together they pass 16 MiB.
+	const senders, size = 24, 1_000_000
 	padded := body + strings.Repeat(" ", size-len(body))
 	for name, unfinished := range map[string]struct{ start, end string }{
 		"with a length": {fmt.Sprintf("Content-Length: %d\r\n\r\n%s", size+1, padded), " "},
@@ -162,7 +164,10 @@ func TestSIGTERMResetsNoKeepAliveCaller(t *testing.T) {
 			var callers sync.WaitGroup
 			for range 32 {
 				callers.Go(func() {
-					claim := func() string { return c.rawClaim(strconv.FormatInt(calls.Add(1), 10)) }
+					claim := func() string {
+						time.Sleep(rand.N(10 * time.Millisecond)) // so that the connection is idle for some of the time
+						return c.rawClaim(strconv.FormatInt(calls.Add(1), 10))
+					}
 					assert.NoError(t, callUntil(t, n.Addr, func() bool { return false }, claim))
 				})
 			}

@@ -1,6 +1,7 @@
 package conns
 
 import (
+	"bytes"
 	"container/list"
 	"math"
 	"net"
@@ -34,8 +35,12 @@ type conn struct {
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.TCPConn.Read(p)
-	if excess := c.received.Add(int64(n)) - ordinaryBytes; n > 0 && excess > 0 {
-		c.unfinished.charge(c, min(int64(n), excess))
+	size := int64(n)
+	if awaitingHeaders := c.idleSince.Load() != notIdle; awaitingHeaders {
+		size += headerLineBytes * int64(bytes.Count(p[:n], []byte{'\n'}))
+	}
+	if excess := c.received.Add(size) - ordinaryBytes; size > 0 && excess > 0 {
+		c.unfinished.charge(c, min(size, excess))
 	}
 	return n, err
 }

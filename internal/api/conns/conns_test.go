@@ -96,14 +96,15 @@ func TestARequestCountsAsUnfinishedUntilItHasArrivedOrItsClientLeaves(t *testing
 	}
 	cookie := "Cookie: " + strings.Repeat("x", 20_000) + "\r\n"
 	for begin, end := range map[string]string{get + cookie: "\r\n", post + cookie + "Content-Length: 2\r\n\r\n{": "}"} {
+		held := len(begin) + headerLineBytes*strings.Count(begin, "\n") - ordinaryBytes
 		c := send(t, s, begin)
-		awaitHeld(len(begin) - ordinaryBytes)
+		awaitHeld(held)
 		_, err := io.WriteString(c, end)
 		require.NoError(t, err)
 		awaitHeld(0)
 
 		c = send(t, s, begin)
-		awaitHeld(len(begin) - ordinaryBytes)
+		awaitHeld(held)
 		require.NoError(t, c.Close())
 		awaitHeld(0)
 	}

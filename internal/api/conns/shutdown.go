@@ -10,7 +10,7 @@ import (
 
 const (
 	// idleWhenStopping is how long a connection must have been idle to be closed at a shutdown.
-	idleWhenStopping = 250 * time.Millisecond
+	idleWhenStopping = 500 * time.Millisecond
 	// lull is how long no connection must have come for the listener to be closed, and
 	// maxLullWait how long that is waited for. It is short, since answers are held back.
 	lull        = 50 * time.Millisecond

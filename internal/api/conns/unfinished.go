@@ -11,7 +11,9 @@ const (
 	// fit, so they take no lock and are never cut off.
 	ordinaryBytes = 8 << 10
 	// maxUnfinishedBytes is what all unfinished requests together may have beyond that.
-	maxUnfinishedBytes = 32 << 20
+	maxUnfinishedBytes = 16 << 20
+	// headerLineBytes is added for each header, which takes an entry in a map however short it is.
+	headerLineBytes = 100
 )
 
 // unfinished counts the bytes of large requests that are still arriving. At the limit it
