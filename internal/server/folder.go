@@ -1,29 +1,32 @@
 package server
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 
 	"coupond/internal/store"
-	"coupond/issuance"
 )
 
-// checkUnusedFolder notices an embedded store beside --mysql, which does not read it.
-// Only a folder that was named stops the start: the default one is often left from a
-// first try. Once MySQL has coupons, the folder has been moved or abandoned.
-func (c WriterConfig) checkUnusedFolder(ctx context.Context, mysql *store.Store, log *slog.Logger) error {
-	if c.Servers.embedded() || !store.InFolder(c.Servers.Data) {
-		return nil
-	}
-	coupons, err := mysql.Coupons(ctx, issuance.Cursor{Limit: 1})
+// storeMode notices an embedded store beside --mysql, which does not read it. If the
+// folder was named, no new deployment is made: that would look as if the coupons were
+// lost, and copy-store needs an empty database. The default folder is often just left
+// from a first try.
+func (c WriterConfig) storeMode(log *slog.Logger) store.Mode {
 	switch {
-	case err != nil || len(coupons.Items) > 0:
-		return err
+	case c.Servers.embedded() || !store.InFolder(c.Servers.Data):
+		return store.Migrate
 	case c.DataNamed:
-		return fmt.Errorf("--data %s holds an embedded store, which is not read beside --mysql, and MySQL has no coupons; "+
-			"move them with coupond copy-store, or pass --data= to start empty", c.Servers.Data)
+		return store.Upgrade
 	}
-	log.Warn("MySQL has no coupons, and an embedded store is not read beside --mysql; coupond copy-store moves one", "folder", c.Servers.Data)
-	return nil
+	log.Warn("an embedded store is not read beside --mysql; coupond copy-store moves one to an empty database", "folder", c.Servers.Data)
+	return store.Migrate
+}
+
+// explainOpen names the cause of a start that storeMode has stopped.
+func (c WriterConfig) explainOpen(err error) error {
+	if !store.IsAbsent(err) {
+		return err
+	}
+	return fmt.Errorf("--data %s holds an embedded store, which is not read beside --mysql, and that database is empty; "+
+		"move the store with coupond copy-store, or pass --data= to start without it", c.Servers.Data)
 }

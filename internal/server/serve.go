@@ -10,7 +10,6 @@ import (
 	"coupond/internal/api/conns"
 	"coupond/internal/gate"
 	"coupond/internal/pace"
-	"coupond/internal/store"
 )
 
 // Serve runs an instance until ctx ends, and then drains it.
@@ -25,14 +24,11 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	defer listener.Close()
 
 	n := &instance{cfg: &cfg, log: log}
-	n.Servers, err = open(ctx, cfg.Servers, store.Migrate, gate.Config{Durability: cfg.Durability, MinReplicas: cfg.MinReplicas, Log: log})
+	n.Servers, err = open(ctx, cfg.Servers, cfg.storeMode(log), gate.Config{Durability: cfg.Durability, MinReplicas: cfg.MinReplicas, Log: log})
 	if err != nil {
-		return err
+		return cfg.explainOpen(err)
 	}
 	defer n.Close()
-	if err := cfg.checkUnusedFolder(ctx, n.Store, log); err != nil {
-		return err
-	}
 
 	if err := n.build(ctx); err != nil {
 		return err

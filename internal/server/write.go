@@ -10,7 +10,6 @@ import (
 	"coupond/internal/api/conns"
 	"coupond/internal/metrics"
 	"coupond/internal/metrics/monitor"
-	"coupond/internal/store"
 	"coupond/queue/kafka"
 	"coupond/writer"
 )
@@ -35,14 +34,11 @@ func Write(ctx context.Context, cfg WriteConfig, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	servers, err := Open(ctx, cfg.Servers, store.Migrate, log)
+	servers, err := Open(ctx, cfg.Servers, cfg.storeMode(log), log)
 	if err != nil {
-		return err
+		return cfg.explainOpen(err)
 	}
 	defer servers.Close()
-	if err := cfg.checkUnusedFolder(ctx, servers.Store, log); err != nil {
-		return err
-	}
 
 	topic := cfg.Kafka.For(servers.Store.Deployment)
 	watcher := kafka.NewWatcher(topic, log)

@@ -39,10 +39,10 @@ var sqliteDialect = dialect{
 	isMissingTable: func(err error) bool { return err != nil && strings.Contains(err.Error(), "no such table") },
 }
 
-// InFolder reports whether a data folder holds a store.
+// InFolder reports whether a data folder holds a store that has not been moved to MySQL.
 func InFolder(folder string) bool {
 	_, err := os.Stat(filepath.Join(folder, sqliteFile))
-	return folder != "" && err == nil
+	return folder != "" && err == nil && refuseMoved(folder) == nil
 }
 
 // OpenFolder opens the SQLite database in a data folder, which it locks until Close.

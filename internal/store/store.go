@@ -66,6 +66,9 @@ const (
 
 var errNoStore = errors.New("there is no store of this version here; check --redis and --mysql, or --data, or run coupond serve first")
 
+// IsAbsent reports whether a store was not opened because its mode may not make one.
+func IsAbsent(err error) bool { return errors.Is(err, errNoStore) }
+
 // Store is an open, migrated database.
 type Store struct {
 	// Deployment is the random ID that this database was given when it was made.

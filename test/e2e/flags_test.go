@@ -75,17 +75,25 @@ func TestAnEmbeddedStoreBesideMySQLStopsOnlyAClearMistake(t *testing.T) {
 	const cause = "holds an embedded store"
 	assert.Contains(t, failedStart(t, testbed.CoupondOptions{Args: slices.Concat(d.flags, embedded.flags)}), cause)
 	assert.Contains(t, failedStart(t, testbed.CoupondOptions{Args: d.flags, Env: []string{"COUPOND_DATA=" + folder}}), cause)
-	require.NoError(t, d.serve("--data", t.TempDir()).Stop(), "an empty folder, as in the container image")
-	require.NoError(t, d.serve("--data", folder, "--data=").Stop(), "the way out that the refusal names")
 
-	n := d.serve()
+	for name, flags := range map[string][]string{
+		"an empty folder, as in the container image": {"--data", t.TempDir()},
+		"the way out that the refusal names":         {"--data", folder, "--data="},
+	} {
+		require.NoError(t, deployOn(t, d.redis, testbed.DatabaseFor(t)).serve(flags...).Stop(), name)
+	}
+	inUse := deployOn(t, d.redis, testbed.DatabaseFor(t))
+	n := inUse.serve()
 	require.NoError(t, n.Stop())
 	require.NoError(t, os.Symlink(folder, filepath.Join(n.Dir(), "coupond-data")))
 	require.NoError(t, n.Restart(), "the default folder, left from a first try")
 	assert.Contains(t, n.Log(), "an embedded store is not read")
+	require.NoError(t, inUse.serve(embedded.flags...).Stop(), "a database that is in use")
 
-	n.stock(1)
-	assert.NotContains(t, d.serve(embedded.flags...).Log(), "an embedded store", "MySQL is in use")
+	moved := run(t, "copy-store", "--data", folder, "--mysql", d.database.DSN())
+	require.Zero(t, moved.status, "the refusal must leave the database empty: %s", moved.stderr)
+	assert.Equal(t, 1, d.number(t, "SELECT COUNT(*) FROM coupons"))
+	assert.NotContains(t, d.serve(embedded.flags...).Log(), "an embedded store")
 }
 
 func TestAWriterServesHealthAndMetricsBesideAnInstance(t *testing.T) {
