@@ -25,6 +25,7 @@ func goodBody(route string) string {
 	return map[string]string{
 		"coupons": `{"name": "New", "total_quantity": 1}`, "issue-batch": `{"user_ids": ["eve"]}`,
 		"redeem": `{"order_id": "o-1"}`, "release": `{"order_id": "o-1"}`, "revoke": `{"user_id": "bob"}`,
+		"resume": `{"hold": "0123456789abcdef"}`,
 	}[path.Base(route)]
 }
 
