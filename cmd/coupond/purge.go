@@ -23,7 +23,7 @@ func (*purgeCmd) Help() string {
 
 A coupon is finished once it is archived and freed, has no dead letters, and each of its issuances is past its expiry or revoked. A redeemed issuance counts until it expires, since a release would give it back.
 
-Its issuances, releases and history are deleted for good. The coupon itself stays, with its issued_quantity. Instances may go on serving, but in embedded mode. If a purge is interrupted, run it again.`
+Its issuances, releases and history are deleted for good. The coupon itself stays, with its issued_quantity. Instances may go on serving meanwhile; an embedded one has to be stopped first. If a purge is interrupted, run it again.`
 }
 
 func (c *purgeCmd) Run(e *env) error {
