@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,6 +20,9 @@ type patch struct{ old, new string }
 // TestBrokenBuildsAreCaught takes out each mechanism that a promise rests on, and
 // plays a fault that TestEachFault shows the true build to survive.
 func TestBrokenBuildsAreCaught(t *testing.T) {
+	// One is built at a time, and those that are built mostly wait.
+	var running sync.WaitGroup
+	defer running.Wait()
 	for _, c := range []struct {
 		name, file string
 		patches    []patch
@@ -36,10 +40,10 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			// The gate decides first, and a full queue then turns its winners away.
 			name: "without slots", file: "issuance/decide.go", fault: "mysql-cut-off", broken: RefusalIsFree,
 			patches: []patch{
-				{"call.Slots = s.room.borrow(len(call.Users))", "call.Slots = len(call.Users)"},
+				{"call.Slots = s.room.borrow(len(call.Users), s.cfg.ExtraSlots(couponID))", "call.Slots = len(call.Users)"},
 				{"mustWait := ", `call.Slots = 0
 				if verdict.Winners != nil {
-					call.Slots = s.room.borrow(verdict.Winners.Size())
+					call.Slots = s.room.borrow(verdict.Winners.Size(), 0)
 					if call.Slots < verdict.Winners.Size() {
 						verdict = Verdict{Outcomes: fill(verdict.Outcomes, QueueFull)}
 					}
@@ -66,14 +70,12 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 		},
 		{
 			// The wallet has only the wins that have rows, which the flush holds up.
-			repeats: 2,
-			name:    "with a stale wallet", file: "internal/coupons/wallet/wallet.go", fault: "redis-flushed", broken: AnswerIsTrue,
+			name: "with a stale wallet", file: "internal/coupons/wallet/wallet.go", fault: "redis-flushed", broken: AnswerIsTrue,
 			patches:  []patch{{"unsure, err := s.writePending(ctx, user, mayShow)", "unsure, _, err := []int64(nil), mayShow, error(nil)"}},
 			evidence: "[wallet of",
 		},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
+		check := func(t *testing.T) {
 			f := faultNamed(t, c.fault)
 			s := schedule{seed: 1, topology: singleAOF, queue: "channel", instances: 2, capacity: 8, stock: 400}
 			s.faults = slices.Repeat([]fault{f}, 1+c.repeats)
@@ -83,7 +85,8 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			}
 			caught := slices.ContainsFunc(breaches[c.broken], func(breach string) bool { return strings.Contains(breach, c.evidence) })
 			require.True(t, caught, "nothing shows %q to be broken", c.broken)
-		})
+		}
+		running.Go(func() { t.Run(c.name, check) })
 	}
 }
 
@@ -103,7 +106,7 @@ func buildPatched(t *testing.T, file string, patches []patch) (binary string) {
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(patched, []byte(source), 0o600))
 	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
-	binary, err = testbed.BuildCoupond(t.Context(), "-overlay", overlay)
+	binary, err = testbed.BuildCoupond(t.Context(), "-overlay", overlay, "-ldflags=-s -w") // which links sooner
 	require.NoError(t, err)
 	return binary
 }

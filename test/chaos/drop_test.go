@@ -93,7 +93,12 @@ func openDrop(t *testing.T, s schedule, on servers, binary string) *drop {
 }
 
 func (d *drop) create(name, key string, total int64) *coupon {
-	created, err := d.victim.api.Create(d.ctx(), client.Terms{Name: name, Key: key, TotalQuantity: total})
+	var created client.Coupon
+	var err error
+	d.await("a new coupon", func() bool { // its key makes that safe to repeat
+		created, err = d.victim.api.Create(d.ctx(), client.Terms{Name: name, Key: key, TotalQuantity: total})
+		return !isRetry(codeOf(err))
+	})
 	d.must(err)
 	d.history.Created = append(d.history.Created, Terms{Coupon: created.ID, Total: total, Key: key})
 	return &coupon{id: created.ID, ownKey: name, askers: map[string]bool{}, holds: map[string]bool{}}

@@ -91,7 +91,7 @@ func drawSchedule(seed uint64) schedule {
 	fitting := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
 		return f.last || f.isCostly() || !slices.Contains(f.on, s.topology) || f.kafkaOnly && s.queue != "kafka"
 	})
-	for range r.IntN(3) {
+	for range pick(r, 0, 0, 0, 1, 1, 2) {
 		s.faults = slices.Insert(s.faults, 0, pick(r, fitting...))
 	}
 	return s

@@ -164,13 +164,16 @@ func (d *drop) amidQueuedWins(harm func()) {
 }
 
 // harmAndRelease lets the queued wins go after the harm. The victim's go last, and
-// meanwhile the latest winners try their luck again elsewhere: a recovery that did
-// not wait for the victim would let them win twice.
+// meanwhile the latest winners open their wallets and try their luck again elsewhere:
+// a recovery that did not wait for the victim would let them win twice.
 func (d *drop) harmAndRelease(harm func()) {
 	winners := d.lastWinners(d.main, 2*queuedWins)
 	harm()
 	d.reconnect(d.others...)
 	var asking sync.WaitGroup
+	for _, user := range winners[max(0, len(winners)-queuedWins):] {
+		asking.Go(func() { d.add(d.others[0].ask(Request{Op: Wallet, User: user})) })
+	}
 	for range 5 {
 		time.Sleep(straggle / 5)
 		asking.Go(func() { d.claimAll(d.others[0], d.main, winners) })
