@@ -163,3 +163,13 @@ func TestAdoptRefusesAStoreWhoseInstanceRuns(t *testing.T) {
 	throughout(time.Second, func() { require.Zero(t, n.hold()) })
 	assert.EqualValues(t, 1, c.win(n, "ann").Serial)
 }
+
+func TestCopyIsNotAdoptedAsARestoreWhileItsOriginalRuns(t *testing.T) {
+	t.Parallel()
+	production := deploy(t)
+	production.serve()
+	staging := deployOn(t, production.redis, production.backUp())
+	adopted := staging.run("adopt", "--restored")
+	assert.Equal(t, 2, adopted.status, adopted.stdout)
+	assert.Contains(t, staging.refusal(), "coupond adopt")
+}

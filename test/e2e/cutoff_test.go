@@ -95,6 +95,22 @@ func TestCutOffInstanceStopsWinningOnceItIsGivenUpOn(t *testing.T) {
 	assert.Zero(t, a.hold())
 }
 
+func TestCutOffInstanceDoesNotAnswerForAHoldThatWasLifted(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	n := d.serve()
+	c := n.stock(10)
+	require.NoError(t, n.Stop())
+	require.Zero(t, d.run("adopt", "--restored").status)
+	n, link := d.serveThroughProxy()
+	require.Equal(t, tally{"PAUSED": 1}, c.insist([]string{"ann"}, n))
+
+	link.Sever()
+	require.Zero(t, d.run("resume").status)
+	assert.Contains(t, orRetry("ISSUED"), c.claim(n, "ann").Code)
+	assert.NotContains(t, n.call(http.MethodGet, c.path(""), "").body, `"state":"paused"`)
+}
+
 func TestLosingMySQLInTheMiddleOfALoweringGivesNoFalseAnswer(t *testing.T) {
 	t.Parallel()
 	const edit = "UPDATE coupons SET"

@@ -146,6 +146,21 @@ func TestKillAndAnyOtherLossInRedisEndInAHold(t *testing.T) {
 	}
 }
 
+func TestKillAndASnapshotBehindWhatAPeerHasSeenEndInAHold(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	a, b := d.serve(), d.serve()
+	c := a.stock(50)
+	// No row is ever written, so the store cannot tell that this snapshot is old.
+	early := must(d.redis.Snapshot(t.Context()))(t)
+	c.dieWithWins(a, users(1, 50), func(*instance) {
+		require.Equal(t, "SOLD_OUT", c.claim(b, "late").Code)
+		a.Kill()
+		require.NoError(t, d.redis.RestartFrom(early))
+	})
+	require.Equal(t, tally{"PAUSED": 20}, c.insist(users(101, 120), b))
+}
+
 func TestResumeLiftsTheHoldThatItNamesAndNoLaterOne(t *testing.T) {
 	t.Parallel()
 	d := deploy(t)
