@@ -46,7 +46,7 @@ func (c *adoptCmd) adoptRestored(e *env) error {
 	}
 	head, err := servers.Store.Head(e.ctx)
 	if err == nil {
-		fmt.Fprintf(e.stdout, "the database is back in service, on hold %s; start the instances, check the coupons, and run: coupond resume\n", head.Hold.ID)
+		fmt.Fprintf(e.stdout, "the database is back in service, on hold %s; start the instances, check the coupons, and run: coupond resume\n", head.ID)
 	}
 	return err
 }

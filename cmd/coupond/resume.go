@@ -25,14 +25,14 @@ func (c *resumeCmd) Run(e *env) error {
 			fmt.Fprintln(e.stdout, "there is no hold")
 			return nil
 		}
-		if _, err := s.LiftHold(e.ctx, cmp.Or(c.Hold, string(head.Hold.ID))); err != nil {
+		if _, err := s.LiftHold(e.ctx, cmp.Or(c.Hold, string(head.ID))); err != nil {
 			return err
 		}
 		// By then each instance has heard of it, or knows that its cache is stale.
 		if err := pace.Sleep(e.ctx, issuance.FreshFor); err != nil {
 			return err
 		}
-		fmt.Fprintf(e.stdout, "lifted hold %s, placed at %s: %s\n", head.Hold.ID, head.Since, head.Reason)
+		fmt.Fprintf(e.stdout, "lifted hold %s, placed at %s: %s\n", head.ID, head.Since, head.Reason)
 		return nil
 	})
 }

@@ -67,7 +67,7 @@ func (a *Auditor) checkStore(ctx context.Context, r *Report) error {
 	}
 	head, err := a.Store.Head(ctx)
 	if head.Stands() {
-		r.addProblem("the deployment is on hold %s: %s", head.Hold.ID, head.Reason)
+		r.addProblem("the deployment is on hold %s: %s", head.ID, head.Reason)
 	}
 	return err
 }

@@ -125,7 +125,7 @@ func TestALiftedHoldDoesNotComeBackForTheSameMarks(t *testing.T) {
 	holdAfterFlush := func() string {
 		r.redis.Client().FlushAll(t.Context())
 		r.reconcile()
-		return string(r.head().Hold.ID)
+		return string(r.head().ID)
 	}
 	first := holdAfterFlush()
 	_, err := r.Store.LiftHold(t.Context(), first)
