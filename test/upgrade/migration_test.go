@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -123,7 +125,7 @@ func TestUpgradeFrom966b773WaitsForOldInstancesAndThenShutsThemOut(t *testing.T)
 		require.NoError(t, d.rehearse(statements), "before the migration: %s", name)
 	}
 
-	args := append(steps.Next("serve")[1:], tokenFlags...)
+	args := slices.Concat(steps.Next("serve")[1:], tokenFlags)
 	n := &instance{Coupond: testbed.CoupondFor(t, testbed.CoupondOptions{Args: args, Env: steps.Environ()}), d: d}
 	const unknownColumn, noDefault = 1054, 1364
 	for name, statements := range oldTransactions {
@@ -132,12 +134,10 @@ func TestUpgradeFrom966b773WaitsForOldInstancesAndThenShutsThemOut(t *testing.T)
 		assert.Contains(t, []uint16{unknownColumn, noDefault}, refusal.Number, "%s: %s", name, refusal)
 	}
 
-	// The fixture has a dead letter, so its audit failed before the upgrade too.
+	// One coupon of the fixture has a dead letter, so its audit failed before the upgrade too.
 	status, printed = d.output(steps.Environ(), steps.Next("audit")...)
-	want := readLines[command](t, ledgerOf966b773.file(commandsFile))[0]
-	assert.Equal(t, want.Status, status)
-	for _, line := range want.Lines {
-		assert.Contains(t, printed, fromJSON[string](t, line))
-	}
+	assert.Equal(t, 1, status, printed)
+	assert.Contains(t, printed, "coupon 10: BROKEN")
+	assert.Equal(t, 12, strings.Count(printed, ": ok ("), printed)
 	n.requireTakenOver(ledgerOf966b773)
 }
