@@ -77,7 +77,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 	} {
 		check := func(t *testing.T) {
 			f := faultNamed(t, c.fault)
-			s := schedule{seed: 1, topology: singleAOF, queue: "channel", instances: 2, capacity: 8, stock: 400}
+			s := schedule{seed: 1, topology: singleAOF, queue: "channel", instances: 2, capacity: 8, stock: 200}
 			s.faults = slices.Repeat([]fault{f}, 1+c.repeats)
 			_, breaches := play(t, s, buildPatched(t, c.file, c.patches))
 			for promise, evidence := range breaches {

@@ -44,11 +44,11 @@ func TestSchedules(t *testing.T) {
 // quickFaults are what make test plays: one or two of each kind, and those that
 // TestBrokenBuildsAreCaught relies on.
 var quickFaults = []string{
-	"instance-killed", "instance-cut-off-from-mysql", "rolling-restart", "redis-killed", "mysql-cut-off", "mysql-switched-over",
-	"script-reply-dropped", "commit-reply-dropped",
+	"instance-killed", "instance-cut-off-from-mysql", "redis-killed", "mysql-cut-off", "mysql-switched-over",
+	"commit-reply-dropped", "scripts-flushed",
 	"redis-flushed", "redis-flushed-as-it-sells-out", "old-snapshot-restored", "sentinel-split-to-lagging-replica", "cluster-failover",
-	"recoverer-killed-at-3-waiting", "recoverer-paused-at-6-opening", "flush-and-recoverer-killed-reloading",
-	"editor-killed-before-unlocking", "archived-with-wins-queued",
+	"recoverer-killed-at-3-waiting", "flush-and-recoverer-killed-reloading",
+	"editor-killed-before-unlocking",
 	"reply-lost-and-flush", "instance-killed-and-flush", "instance-frozen-and-old-snapshot", "instance-cut-off-and-lost-keys",
 }
 

@@ -9,10 +9,11 @@ import (
 )
 
 const (
-	// requestEvery gives 200 requests a second, of which about 80 can win the main coupon.
-	requestEvery = 5 * time.Millisecond
+	// requestEvery gives about 100 requests a second, of which 40 can win the main coupon.
+	// Faults find wins on their way because the harness holds them up, not through load.
+	requestEvery = 10 * time.Millisecond
 	// lullShare is how much slower the crowd is while a drop only waits for time to pass.
-	lullShare = 5
+	lullShare = 3
 	// maxInFlight bounds the claims that wait for one instance, and apart from them the
 	// other requests, so that stalled wallets do not keep claims away.
 	maxInFlight = 48

@@ -6,7 +6,7 @@ import (
 )
 
 // leftAfterLowering is half of the smallest stock.
-const leftAfterLowering = 200
+const leftAfterLowering = 100
 
 var archiving = Change{Archived: new(true)}
 

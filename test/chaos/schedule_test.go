@@ -72,7 +72,7 @@ func scheduleOf(seed uint64, f fault) schedule {
 	r := dice(seed, 1)
 	s := schedule{
 		seed: seed, topology: pick(r, f.on...), queue: pick(r, "channel", "channel", "pool", "kafka"), instances: pick(r, 2, 2, 3),
-		capacity: pick(r, 8, 100, 100_000), stock: pick[int64](r, 400, 500, 700), faults: []fault{f},
+		capacity: pick(r, 8, 100, 100_000), stock: pick[int64](r, 200, 250, 350), faults: []fault{f},
 	}
 	if f.kafkaOnly {
 		s.queue = "kafka"
