@@ -60,7 +60,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 		},
 		{
 			name: "without the hold", file: "internal/recovery/doubt.go", fault: "instance-killed-and-flush", broken: NotSoldTwice,
-			patches: []patch{{`if loss == "" {`, "if true {"}},
+			patches: []patch{{"if len(marks) == 0 ||", "if true ||"}},
 		},
 		{
 			// Only a batch that is larger than the queue gets the wrong code.

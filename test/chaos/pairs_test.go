@@ -70,6 +70,9 @@ func pairs() []fault {
 				d.restock()
 				var end func()
 				d.atRisk(func() {
+					// The crowd alone might leave the victim with no win to take along.
+					d.victim.toStore.Cut()
+					d.claimAll(d.victim, d.main, d.newUsers(queuedWins/2))
 					d.queueWins(d.fleet...)
 					d.strike()
 					end = absence.begin(d)
