@@ -51,7 +51,10 @@ func Update[T any](ctx context.Context, r *Reconciler, id int64, try func(from s
 // Beyond commit's errors, it returns those of [Reconciler.EnsureInStep].
 func (r *Reconciler) LockedChange(ctx context.Context, from store.Coupon, commit Commit) (store.Change, error) {
 	if from.Freed {
-		return commit(ctx, from) // there is no gate
+		if err := r.finishFreeing(ctx, from); err != nil {
+			return store.Change{}, issuance.NotChanged(err)
+		}
+		return commit(ctx, from)
 	}
 	// Changes that took turns only by losing the lock would spend their time backing off.
 	turn := r.turns[from.ID%int64(len(r.turns))]
@@ -80,6 +83,19 @@ func (r *Reconciler) LockedChange(ctx context.Context, from store.Coupon, commit
 	})
 	r.endChange(context.WithoutCancel(ctx), lock, c, change, err)
 	return change, err
+}
+
+// finishFreeing makes sure that no instance still answers from the gate of a coupon that
+// has only just been freed, and so misses a change that is made in the store alone.
+func (r *Reconciler) finishFreeing(ctx context.Context, c store.Coupon) error {
+	if r.cfg.Member.Get(c.ID) == nil {
+		return nil // this instance has seen the gate deleted
+	}
+	if err := r.cfg.Member.Announce(ctx, c.Revision); err != nil {
+		return err
+	}
+	_, err := r.Reconcile(ctx, c.Coupon)
+	return err
 }
 
 func (r *Reconciler) lockForChange(ctx context.Context, c *issuance.Coupon) (_ *gate.Lock, holders int64, _ error) {

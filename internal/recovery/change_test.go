@@ -126,3 +126,17 @@ func TestARevokeReachesTheGateEvenIfItsChangerDies(t *testing.T) {
 	assert.Equal(t, []issuance.Code{issuance.Revoked, issuance.Revoked, issuance.AlreadyIssued},
 		[]issuance.Code{v.Outcomes[0].Code, v.Outcomes[1].Code, v.Outcomes[2].Code})
 }
+
+func TestAChangeInTheStoreAloneWaitsUntilTheFreedGateIsGone(t *testing.T) {
+	r := newRig(t, 10)
+	r.store(r.claim("ann").Winners)
+	archived, err := r.Store.Edit(t.Context(), r.coupon(), r.coupon().Terms, true)
+	require.NoError(t, err)
+	freed, err := r.Store.Free(t.Context(), archived.Coupon, 1)
+	require.NoError(t, err)
+	_, err = r.reconciler.LockedChange(t.Context(), freed, func(ctx context.Context, c store.Coupon) (store.Change, error) {
+		assert.Empty(t, r.redis.Client().Keys(ctx, "*"+c.UID+"*").Val())
+		return r.Store.Revoke(ctx, c, "ann", "")
+	})
+	assert.NoError(t, err)
+}

@@ -144,11 +144,7 @@ func (r *Reconciler) free(ctx context.Context, c *issuance.Coupon, holders int64
 	if err != nil {
 		return err
 	}
-	if err := r.cfg.Member.Announce(ctx, freed.Revision); err != nil {
-		return err
-	}
-	_, err = r.Reconcile(ctx, freed.Coupon)
-	return err
+	return r.finishFreeing(ctx, freed)
 }
 
 // InspectOpen describes a gate that is open. For a closed one it asks for a
