@@ -69,7 +69,7 @@ burst: ## Run k6 on a throwaway stack and check the rows [QUEUE=] [SCENARIO=burs
 	go build -o bin/devstack ./cmd/devstack
 	bin/devstack --queue=$(QUEUE) burst --scenario=$(SCENARIO) -- $(ARGS)
 
-chaos: ## Check the promises under seeded faults [SCHEDULES=200] [SEED=1] [ARGS=-workers=8]
+chaos: ## Check the promises under seeded faults [SCHEDULES=200] [SEED=1] [ARGS=-workers=7]
 	go test ./test/chaos -run TestSchedules -timeout 0 -v -args -schedules=$(SCHEDULES) -seed=$(SEED) $(ARGS)
 
 bench: ## Run the benchmarks [ARGS=--help]

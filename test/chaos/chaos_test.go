@@ -21,7 +21,7 @@ const evidenceShown = 8
 var (
 	scheduleCount = flag.Int("schedules", 3, "how many schedules TestSchedules runs")
 	firstSeed     = flag.Uint64("seed", 1, "the seed of the first schedule; the others count up from it")
-	workers       = flag.Int("workers", 8, "how many schedules run side by side")
+	workers       = flag.Int("workers", 7, "how many schedules run side by side")
 	everyFault    = flag.Bool("every", false, "have TestEachFault play every fault, not only the quick ones")
 	budget        = flag.Duration("budget", 0, "start no schedule after this long; 0 is no limit")
 )
