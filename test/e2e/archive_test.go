@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,7 +44,7 @@ func TestArchiveFreesRedisOnlyOnceTheLedgerIsWritten(t *testing.T) {
 
 	gateKeys := func(t require.TestingT) (keys []string) {
 		for _, name := range []string{"state", "holders", "ledger"} {
-			keys = append(keys, d.keys(t, "coupond:*:"+name)...)
+			keys = append(keys, d.keys(t, fmt.Sprintf("coupond:*}:%d:*:%s", c.ID, name))...)
 		}
 		return keys
 	}

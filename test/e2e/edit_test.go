@@ -112,7 +112,7 @@ func TestEditKeepsOmittedFieldsAndClearsNullOnes(t *testing.T) {
 		assert.Equal(t, bare, must(b.api.Get(t.Context(), c.ID))(t).Terms)
 
 		for _, bad := range []string{
-			`{"name": null}`, `{"total_quantity": null}`, `{"total_quantity": 0}`, `{"issued_quantity": 0}`,
+			`{"name": null}`, `{"total_quantity": null}`, `{"total_quantity": 0}`, `{"issued": 0}`,
 			`{"starts_at": "2099-01-02T00:00:00Z", "ends_at": "2099-01-01T00:00:00Z"}`,
 		} {
 			assert.Equal(t, "INVALID_REQUEST", c.patch(b, bad).code(), bad)

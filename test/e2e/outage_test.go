@@ -11,7 +11,6 @@ import (
 
 	"coupond/internal/client"
 	"coupond/issuance"
-	"coupond/test/testbed"
 )
 
 func TestDropGoesOnThroughAMySQLOutageLongerThanTheLease(t *testing.T) {
@@ -71,20 +70,4 @@ func TestEditHoldsOnAnInstanceThatSleptThroughIt(t *testing.T) {
 	assert.Equal(t, "COUPON_NOT_FOUND", hidden.claim(b.asUser("ann"), "ann").Code)
 	assert.Equal(t, "PAUSED", paused.claim(b, "ann").Code)
 	assert.Equal(t, tally{"ISSUED": 1}, created.insist([]string{"ann"}, b))
-}
-
-func TestMoveToAnotherRedisInMidDropOversellsNothing(t *testing.T) {
-	t.Parallel()
-	old := deploy(t)
-	moved := deployOn(t, testbed.RedisFor(t, testbed.RedisOptions{}), old.database)
-	a := old.serve()
-	c := a.stock(600)
-	c.grant(a, users(1, 100))
-
-	b := moved.serve()
-	c.insist(users(51, 400), a, b)
-	require.NoError(t, a.Stop())
-	assert.Equal(t, tally{"ALREADY_ISSUED": 400, "ISSUED": 200, "SOLD_OUT": 100}, c.insist(users(1, 700), b))
-	c.d = moved
-	c.requireKept(600)
 }

@@ -88,7 +88,11 @@ func TestTransitionTable(t *testing.T) {
 				if action == "release" {
 					assert.Equal(t, "ORDER_RELEASED", c.act(a, "redeem", user, "A"), about)
 				}
-				assert.Equal(t, "ALREADY_ISSUED", c.claim(b, user).Code, about)
+				repeat := "ALREADY_ISSUED"
+				if want == "revoked" {
+					repeat = "REVOKED"
+				}
+				assert.Equal(t, repeat, c.claim(b, user).Code, about)
 			}
 		}
 		for _, action := range actions {

@@ -178,6 +178,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	d.sees("#name", hostile)
 	d.sees("#coupons", hostile)
 	lookUp := func(user string) {
+		d.until(`!document.querySelector("[aria-busy=true]")`) // a busy form ignores Enter
 		d.fill("#lookup input", user)
 		d.press(kb.Enter)
 	}

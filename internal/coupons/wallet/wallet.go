@@ -64,14 +64,13 @@ func (s *Service) writePending(ctx context.Context, user string, mayShow func(*i
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Cache.AwaitFresh(ctx, time.Now()); err != nil {
-		return nil, err
+	unsure, err = s.away(ctx, listing, mayShow, time.Now())
+	if len(unsure) > 0 {
+		// They may have been recovered since the last poll, so the next one is waited for.
+		unsure, err = s.away(ctx, listing, mayShow, time.Now().Add(issuance.FreshFor))
 	}
-	// Redis has lost data, or may have, since these gates were loaded.
-	for c := range s.Cache.Away(listing.Homes) {
-		if mayShow(c) {
-			unsure = append(unsure, c.ID)
-		}
+	if err != nil {
+		return nil, err
 	}
 
 	var mu sync.Mutex
@@ -95,4 +94,18 @@ func (s *Service) writePending(ctx context.Context, user string, mayShow func(*i
 	}
 	err = writes.Wait()
 	return unsure, err
+}
+
+// away returns the coupons whose gate was loaded before Redis last lost data, or may have,
+// once the cache is fresh for a time.
+func (s *Service) away(ctx context.Context, listing gate.Listing, mayShow func(*issuance.Coupon) bool, freshFor time.Time) (ids []int64, _ error) {
+	if err := s.Cache.AwaitFresh(ctx, freshFor); err != nil {
+		return nil, err
+	}
+	for c := range s.Cache.Away(listing.Homes) {
+		if mayShow(c) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids, nil
 }
