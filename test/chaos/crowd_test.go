@@ -14,6 +14,8 @@ const (
 	requestEvery = 10 * time.Millisecond
 	// lullShare is how much slower the crowd is while a drop only waits for time to pass.
 	lullShare = 3
+	// trickleShare is how much rarer newcomers are once their ration is used up.
+	trickleShare = 8
 	// maxInFlight bounds the claims that wait for one instance, and apart from them the
 	// other requests, so that stalled wallets do not keep claims away.
 	maxInFlight = 48
@@ -31,6 +33,9 @@ type crowd struct {
 	requests sync.WaitGroup
 	// lull slows the crowd down, and mainOnly keeps it off the side coupons.
 	lull, mainOnly atomic.Bool
+	// ration is how many more newcomers may come at the full rate. After that they only
+	// trickle, so that a fault which is slow to set up still finds stock.
+	ration atomic.Int64
 }
 
 // press sends requests until ctx ends.
@@ -43,14 +48,19 @@ func (c *crowd) press(ctx context.Context, r *rand.Rand) {
 		if r.IntN(3) == 0 && !c.mainOnly.Load() {
 			some = pick(r, c.scarce, c.bulk)
 		}
-		switch roll := r.IntN(100); {
+		const newcomers = 36 // in a hundred requests
+		roll := r.IntN(100)
+		if roll < newcomers && c.ration.Add(-1) < 0 && r.IntN(trickleShare) > 0 {
+			continue
+		}
+		switch {
 		case roll < 31:
 			c.send(r, c.draw(r, Claim, c.main, c.newUser()))
 		case roll < 34: // a double click, which may reach two instances
 			claim := c.draw(r, Claim, c.main, c.newUser())
 			c.send(r, claim)
 			c.send(r, claim)
-		case roll < 36:
+		case roll < newcomers:
 			batch := c.draw(r, Claim, some, "")
 			c.sendBatch(r, batch, []string{c.newUser(), c.oldUser(r, some), c.newUser(), c.newUser()})
 		case roll < 56: // on a side coupon, this makes a wallet of several items

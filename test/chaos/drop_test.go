@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -137,6 +138,7 @@ func (d *drop) strike() {
 		users = append(users, d.newUsers(largeBatch-len(users))...)
 		d.sendBatch(d.dice, d.draw(d.dice, Claim, d.bulk, ""), users)
 	}
+	d.ration.Store(math.MaxInt32)
 	d.struckAt = time.Now()
 	d.note("strike")
 }

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"sync/atomic"
 	"time"
 )
 
@@ -84,8 +85,16 @@ var editFaults = []fault{
 func (d *drop) interrupt(at []point, act func(*instance), edit func()) {
 	defer d.operator.rest()()
 	d.strike()
-	sprung := d.trap([]*instance{d.victim}, at, act)
-	edit()
+	var reached atomic.Bool
+	sprung := d.trap([]*instance{d.victim}, at, func(in *instance) {
+		reached.Store(true)
+		act(in)
+	})
+	// On a busy machine an edit may be refused before it gets that far.
+	d.await("an edit to reach the trap", func() bool {
+		edit()
+		return reached.Load()
+	})
 	sprung()
 }
 
@@ -127,6 +136,7 @@ func (d *drop) tryRevoke() {
 // restock tops the main coupon up if it runs low, and waits until users are winning.
 func (d *drop) restock() {
 	d.awaitFromEach("a true answer", time.Now(), Answer.isTrue)
+	d.ration.Store(d.stock / 3)
 	if total := d.gateCount() + d.stock; total > d.total(d.main) {
 		d.change(d.main, Change{Total: &total})
 	}
