@@ -12,4 +12,4 @@ if ticks < args.copied and not rewound then
 end
 if args.ticks > ticks then redis.call('HSET', STATE, 'ticks', args.ticks) end
 if args.restores > (mark.restores or 0) then redis.call('HSET', STATE, 'restores', args.restores) end
-return reply{ticks = ticks, restores = mark.restores, rewound = rewound}
+return reply{identity = args.identity, ticks = ticks, restores = mark.restores, rewound = rewound}

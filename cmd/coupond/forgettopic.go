@@ -22,7 +22,7 @@ func (c *forgetTopicCmd) Run(e *env) error {
 			return errors.New("no recorded topic is out of use; first restart every instance with another --queue or topic")
 		}
 		for _, topic := range unused {
-			if err := s.ForgetTopic(e.ctx, topic); err != nil {
+			if err := s.AbandonTopic(e.ctx, topic); err != nil {
 				return err
 			}
 			fmt.Fprintf(e.stdout, "forgot topic %q of group %q\n", topic.Name, topic.Group)

@@ -53,8 +53,8 @@ type Barrier struct {
 
 // Await returns once the store has every win that a live instance made before it saw the
 // revision. The marks that it returns stand for the instances that it did not wait for.
-func (b Barrier) Await(ctx context.Context, revision int64) (marks []store.Instance, err error) {
-	err = b.waitFor("every instance to write its queue", func() (err error) {
+func (b Barrier) Await(ctx context.Context, revision int64) (marks []store.Instance, _ error) {
+	err := b.waitFor("every instance to write its queue", func() (err error) {
 		marks, err = b.Member.AwaitSettled(ctx, revision)
 		return err
 	})
@@ -67,6 +67,12 @@ func (b Barrier) Await(ctx context.Context, revision int64) (marks []store.Insta
 	if err != nil {
 		return nil, err
 	}
+	// A topic that is missing from the list has left its mark by now.
+	peers, err := b.Member.readPeers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	marks = append(marks, slices.DeleteFunc(peers, func(i store.Instance) bool { return i.ID != store.ForgottenTopic })...)
 	for _, topic := range topics {
 		what := fmt.Sprintf("topic %s to be written (if its brokers are gone for good: coupond forget-topic)", topic.Name)
 		if err := b.waitFor(what, func() error { return b.Topics.AwaitWritten(ctx, topic) }); err != nil {

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"coupond/issuance"
@@ -78,4 +79,14 @@ func (g *Gate) List(ctx context.Context) (_ Listing, failure error) {
 		}
 	}
 	return listing, failure
+}
+
+// DropHomes deletes every listing, so that each gate is recovered when it is next visited.
+func (g *Gate) DropHomes(ctx context.Context) error {
+	for tag := range g.keys.tags {
+		if err := g.cfg.Redis.Commands.Unlink(ctx, g.keys.backlogged(tag)).Err(); err != nil {
+			return fmt.Errorf("redis: %w", err)
+		}
+	}
+	return nil
 }

@@ -10,6 +10,8 @@ import (
 
 // Watermark is how far Redis knows the store to have got.
 type Watermark struct {
+	// Identity is that of the Redis which answered.
+	Identity string `lua:"identity"`
 	// Ticks is the store's counter that only rises, and Restores counts its restores.
 	Ticks    int64 `lua:"ticks"`
 	Restores int64 `lua:"restores"`

@@ -25,8 +25,11 @@ func (r *Reconciler) holdIfInDoubt(ctx context.Context, marks []store.Instance, 
 		return 0, err
 	}
 
-	reason := fmt.Sprintf("wins may be lost: instance %s was gone before its last wins were known to be stored, and the gate of coupon %d %s",
-		marks[0].ID, c.ID, loss)
+	gone := "instance " + marks[0].ID
+	if marks[0].ID == store.ForgottenTopic {
+		gone = "a Kafka topic"
+	}
+	reason := fmt.Sprintf("wins may be lost: %s was gone before its last wins were known to be stored, and the gate of coupon %d %s", gone, c.ID, loss)
 	revision, err = inTime(ctx, func(ctx context.Context) (int64, error) { return r.cfg.Store.PlaceHold(ctx, reason) })
 	if err != nil {
 		return 0, err

@@ -28,7 +28,7 @@ func (r *rig) head() store.Head {
 }
 
 func (r *rig) tick() {
-	_, err := Watermark{Gate: r.Gate, Store: r.Store}.tick(r.Context())
+	_, err := Watermark{Gate: r.Gate, Store: r.Store}.tick(r.Context(), new(""))
 	require.NoError(r, err)
 }
 

@@ -29,7 +29,9 @@ var errOtherRedis = errors.New("the running instances of this database use anoth
 type Watermark struct {
 	Gate  *gate.Gate
 	Store *store.Store
-	Log   *slog.Logger
+	// MayBeProxied says that Redis's identity might outlast a restart or a failover.
+	MayBeProxied bool
+	Log          *slog.Logger
 }
 
 // Check returns [store.ErrBehind] if the store is behind what Redis remembers.
@@ -122,9 +124,10 @@ func (w Watermark) AdoptRestored(ctx context.Context) error {
 // from while the instance ran. It fails if the store turns out to be behind.
 func (w Watermark) Run(ctx context.Context) error {
 	log, misses := pace.Throttle(w.Log), 0
+	var identity string
 	for {
 		isLast := ctx.Err() != nil
-		missed, err := w.tick(context.WithoutCancel(ctx))
+		missed, err := w.tick(context.WithoutCancel(ctx), &identity)
 		switch {
 		case errors.Is(err, store.ErrBehind):
 			return err
@@ -145,8 +148,9 @@ func (w Watermark) Run(ctx context.Context) error {
 	}
 }
 
-// tick reports whether Redis lacked a count that a peer had copied.
-func (w Watermark) tick(ctx context.Context) (missed bool, _ error) {
+// tick reports whether Redis lacked a count that had been copied to it. Identity is
+// Redis's at the last tick, or "", and is brought up to date.
+func (w Watermark) tick(ctx context.Context, identity *string) (missed bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, issuance.HeartbeatTimeout)
 	defer cancel()
 	mark, err := w.Gate.Watermark(ctx)
@@ -161,5 +165,15 @@ func (w Watermark) tick(ctx context.Context) (missed bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	return before.Ticks < ticks.Copied, w.Store.NoteCopied(ctx, ticks.Count)
+	missed = before.Ticks < ticks.Copied
+	looksUnchanged := before.Ticks > 0 && (*identity == "" || *identity == before.Identity)
+	*identity = before.Identity
+	if missed && looksUnchanged && w.MayBeProxied {
+		// No gate has closed by itself, though each may have lost a revoke or an edit.
+		w.Log.Warn("Redis has lost writes without a sign of a restart or a failover; recovering every gate")
+		if err := w.Gate.DropHomes(ctx); err != nil {
+			return missed, err
+		}
+	}
+	return missed, w.Store.NoteCopied(ctx, ticks.Count)
 }

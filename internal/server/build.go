@@ -13,6 +13,7 @@ import (
 	"coupond/internal/cluster"
 	"coupond/internal/coupons"
 	"coupond/internal/coupons/wallet"
+	"coupond/internal/gate/redisconn"
 	"coupond/internal/gate/soldout"
 	"coupond/internal/metrics"
 	"coupond/internal/metrics/monitor"
@@ -60,7 +61,7 @@ type instance struct {
 // build makes the parts from the store up to the API. It starts none of them.
 func (n *instance) build(ctx context.Context) (err error) {
 	// This comes first, since a copy of the database would join the original's Kafka group.
-	n.watermark = recovery.Watermark{Gate: n.Gate, Store: n.Store, Log: n.log}
+	n.watermark = recovery.Watermark{Gate: n.Gate, Store: n.Store, MayBeProxied: n.durability == redisconn.Commit, Log: n.log}
 	if err := n.watermark.CheckAgainstPeers(ctx); err != nil {
 		return err
 	}

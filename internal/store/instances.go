@@ -168,6 +168,21 @@ func (s *Store) queryTopics(ctx context.Context, where string) ([]Topic, error) 
 	return topics, err
 }
 
+// ForgottenTopic is the ID of the mark that [Store.AbandonTopic] leaves.
+const ForgottenTopic = "forgotten topic"
+
+// AbandonTopic is [Store.ForgetTopic] for a topic that may still hold wins. Like an
+// instance that ends with wins in its queue, it leaves a mark.
+func (s *Store) AbandonTopic(ctx context.Context, t Topic) error {
+	if err := s.Join(ctx, Instance{ID: ForgottenTopic}, nil); err != nil {
+		return err
+	}
+	if err := s.Abandon(ctx, ForgottenTopic); err != nil {
+		return err
+	}
+	return s.ForgetTopic(ctx, t)
+}
+
 // ForgetTopic deletes a topic's record, unless an instance has joined it since it
 // was read.
 func (s *Store) ForgetTopic(ctx context.Context, t Topic) error {

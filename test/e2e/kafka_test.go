@@ -131,6 +131,9 @@ func TestKafkaTopicOfLostBrokersHoldsUpRecoveryUntilItIsForgotten(t *testing.T) 
 	forgot := d.run("forget-topic")
 	assert.Zero(t, forgot.status, forgot.stderr)
 	assert.Contains(t, forgot.stdout, d.topic().name)
+	assert.Equal(t, tally{"ALREADY_ISSUED": 20, "PAUSED": 30}, c.insist(users(1, 50), after), "the topic may have had wins that Redis has lost")
+	assert.Contains(t, after.hold().Reason, "a Kafka topic")
+	assert.Zero(t, d.run("resume").status)
 	assert.Equal(t, tally{"ALREADY_ISSUED": 20, "SOLD_OUT": 30}, c.insist(users(1, 50), after))
 }
 

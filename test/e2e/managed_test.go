@@ -70,6 +70,23 @@ func TestRedisThatGoesBackUnseenBehindAProxySellsNothingTwice(t *testing.T) {
 	assert.Equal(t, 100, c.rows(t))
 }
 
+func TestRevokeThatRedisLosesUnseenBehindAProxyIsLoadedAgain(t *testing.T) {
+	t.Parallel()
+	d := deployManaged(t, opaque)
+	n := d.serve()
+	c := n.stock(10)
+	c.grant(n, users(1, 2))
+	c.requireKept(2)
+	snapshot := must(d.redis.Snapshot(t.Context()))(t)
+	require.Equal(t, "revoked", c.act(n, "revoke", "user-1", ""))
+	require.NoError(t, n.Stop())
+	require.NoError(t, d.redis.RestartFrom(snapshot))
+	require.NoError(t, n.Restart())
+
+	until(t, func() bool { return c.claim(n, "user-1").Code == "REVOKED" })
+	assert.Contains(t, n.Log(), "Redis has lost writes")
+}
+
 func TestManyHoldersAreReloadedWithinALimitOnArguments(t *testing.T) {
 	t.Parallel()
 	d := deployManaged(t, testbed.ManagedOptions{MaxArgs: 3900})
