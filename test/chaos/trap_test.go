@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"coupond/internal/gate"
+	"coupond/issuance"
 	"coupond/test/testbed"
 )
 
@@ -127,7 +128,10 @@ func (d *drop) queueWins(on ...*instance) {
 			}
 		}
 		allFull := !slices.ContainsFunc(on, func(in *instance) bool { return !full[in.index] })
-		return allFull || d.gateCount()-d.stored(d.main).Counter >= queuedWins
+		// Through Kafka another instance may write them as fast as they come, and once
+		// these are given up on they win no more.
+		isLate := time.Since(cutAt) > issuance.InstanceLease*3/5
+		return allFull || isLate || d.gateCount()-d.stored(d.main).Counter >= queuedWins
 	})
 }
 
