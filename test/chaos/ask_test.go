@@ -54,6 +54,8 @@ func (in *instance) ask(r Request) Answer {
 			case report.OK:
 			case report.Gate == "recovering":
 				a.Code = recovering
+			case len(report.Problems) == 1 && strings.Contains(report.Problems[0], "parked issuances"):
+				a.Code = onlyParked
 			default:
 				a.Code, a.Cause = problemsFound, errors.New(strings.Join(report.Problems, "; "))
 			}

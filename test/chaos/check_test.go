@@ -298,6 +298,8 @@ func TestCheckOfWalletsAndLists(t *testing.T) {
 
 		{"an audit that is ok", func(m *madeUp) { m.tell(60, Audit, "", done) }, nil},
 		{"an audit with problems", func(m *madeUp) { m.tell(60, Audit, "", problemsFound) }, untrue},
+		{"an audit that finds dead letters", func(m *madeUp) { m.Parked = []int64{spring}; m.tell(60, Audit, "", onlyParked) }, nil},
+		{"an audit that makes them up", func(m *madeUp) { m.tell(60, Audit, "", onlyParked) }, untrue},
 	})
 }
 

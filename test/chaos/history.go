@@ -35,6 +35,8 @@ const (
 	done = "OK"
 	// problemsFound is the code of an audit that compared an open gate, and was not ok.
 	problemsFound = "problems found"
+	// onlyParked is the code of one whose only problem is that the coupon has dead letters.
+	onlyParked = "only dead letters"
 )
 
 // The codes that tell a client to try again.
@@ -226,6 +228,8 @@ type History struct {
 type Store struct {
 	Coupons []StoredCoupon
 	Rows    []Holding
+	// Parked has the IDs of the coupons that have dead letters.
+	Parked []int64
 	// Hold is the reason for the hold, or "" if none stands.
 	Hold string
 }

@@ -116,6 +116,7 @@ func (d *drop) readStore() (s Store) {
 	}
 	d.must(tx.GetContext(d.ctx(), &s.Hold, selectHold))
 	d.must(tx.SelectContext(d.ctx(), &s.Coupons, selectCoupons))
+	d.must(tx.SelectContext(d.ctx(), &s.Parked, "SELECT DISTINCT coupon_id FROM dead_letters WHERE coupon_id IS NOT NULL"))
 	d.must(tx.SelectContext(d.ctx(), &rows, `SELECT coupon_id AS coupon, user_id AS user, serial, issued_at AS at, status,
 		COALESCE(order_id, '') AS 'order' FROM issuances`))
 	for _, row := range rows {

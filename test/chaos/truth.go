@@ -17,7 +17,7 @@ var finalCodes = map[Op][]string{
 	Release: {done, notIssued},
 	Revoke:  {done, notIssued, alreadyRedeemed},
 	Read:    {done},
-	Audit:   {done, problemsFound},
+	Audit:   {done, problemsFound, onlyParked},
 }
 
 // answersAreTrue wants each final answer to be right as of some moment during its request,
@@ -152,6 +152,10 @@ func (c *checker) objectToRefusal(coupon int64, a Answer) string {
 func (c *checker) objectToAudit(a Answer) string {
 	if a.Code == done {
 		return unless(!c.wasOnHold(a.Span), "the deployment was on hold")
+	}
+	// A win that nobody was shown may be parked. One that was shown breaks [WinIsKept].
+	if a.Code == onlyParked {
+		return unless(slices.Contains(c.store.Parked, a.Coupon), "the coupon has no dead letters")
 	}
 	return unless(c.mayBeOnHold(a.Span), "nothing was to go wrong")
 }
