@@ -205,7 +205,8 @@ func (c *Cluster) awaitPrimary(ctx context.Context, key string, want *Redis) err
 }
 
 // MigrateSlot moves the slot of key to another shard, one key at a time.
-// midway, unless nil, runs after the first, while the slot is split in two.
+// midway, unless nil, runs after the second, while the slot is split in two. The first
+// alone may be a coupon's tally, which no claim needs.
 func (c *Cluster) MigrateSlot(ctx context.Context, key string, midway func()) error {
 	slot, slotErr := c.slot(ctx, key)
 	from, err := c.Primary(ctx, key)
@@ -238,7 +239,7 @@ func (c *Cluster) MigrateSlot(ctx context.Context, key string, midway func()) er
 }
 
 func moveKeys(ctx context.Context, slot int, from, to *Redis, midway func()) error {
-	for {
+	for moved := 1; ; moved++ {
 		keys, err := from.client.ClusterGetKeysInSlot(ctx, slot, 1).Result()
 		if err != nil || len(keys) == 0 {
 			return err
@@ -250,9 +251,8 @@ func moveKeys(ctx context.Context, slot int, from, to *Redis, midway func()) err
 		if err := from.client.Do(ctx, command...).Err(); err != nil {
 			return err
 		}
-		if midway != nil {
+		if midway != nil && moved == 2 {
 			midway()
-			midway = nil
 		}
 	}
 }

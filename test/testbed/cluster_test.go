@@ -30,12 +30,13 @@ func TestCluster(t *testing.T) {
 	require.ErrorIs(t, c.Client().Get(ctx, key).Err(), redis.Nil)
 
 	t.Log("a migration splits the slot and then moves it")
-	require.NoError(t, c.Client().MSet(ctx, key, "a", twin, "b").Err())
+	third := twin + "-2"
+	require.NoError(t, c.Client().MSet(ctx, key, "a", twin, "b", third, "c").Err())
 	var midway error
-	require.NoError(t, c.MigrateSlot(ctx, key, func() { midway = replica.Client().MGet(ctx, key, twin).Err() }))
+	require.NoError(t, c.MigrateSlot(ctx, key, func() { midway = replica.Client().MGet(ctx, key, twin, third).Err() }))
 	require.ErrorContains(t, midway, "TRYAGAIN")
 	require.NotSame(t, replica, primary())
-	require.EqualValues(t, 2, primary().Client().Exists(ctx, key, twin).Val())
+	require.EqualValues(t, 3, primary().Client().Exists(ctx, key, twin, third).Val())
 
 	t.Log("a killed primary is replaced")
 	killed := primary()
