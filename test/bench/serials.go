@@ -45,7 +45,7 @@ func (r *Rig) compareSerials(ctx context.Context, rounds int, duration time.Dura
 	}
 	defer d.close()
 	d.database.DB.SetMaxIdleConns(serialTakers)
-	if _, err := d.database.DB.ExecContext(ctx, `CREATE TABLE counters (id INT PRIMARY KEY, value BIGINT NOT NULL)`); err != nil {
+	if _, err := d.database.DB.ExecContext(ctx, `CREATE TABLE serial_counters (id INT PRIMARY KEY, value BIGINT NOT NULL)`); err != nil {
 		return err
 	}
 	sources := []struct {
@@ -88,17 +88,17 @@ func takeOne(ctx context.Context, db *sqlx.DB) (span, error) {
 	}
 	defer func() { _ = tx.Rollback() }()
 	var next int64
-	if err := tx.GetContext(ctx, &next, `SELECT value + 1 FROM counters WHERE id = 1 FOR UPDATE`); err != nil {
+	if err := tx.GetContext(ctx, &next, `SELECT value + 1 FROM serial_counters WHERE id = 1 FOR UPDATE`); err != nil {
 		return span{}, err
 	}
-	if _, err := tx.ExecContext(ctx, `UPDATE counters SET value = value + 1 WHERE id = 1`); err != nil {
+	if _, err := tx.ExecContext(ctx, `UPDATE serial_counters SET value = value + 1 WHERE id = 1`); err != nil {
 		return span{}, err
 	}
 	return span{next, next}, tx.Commit()
 }
 
 func takeRange(ctx context.Context, db *sqlx.DB) (span, error) {
-	result, err := db.ExecContext(ctx, fmt.Sprintf(`UPDATE counters SET value = LAST_INSERT_ID(value + %d) WHERE id = 1`, rangeSize))
+	result, err := db.ExecContext(ctx, fmt.Sprintf(`UPDATE serial_counters SET value = LAST_INSERT_ID(value + %d) WHERE id = 1`, rangeSize))
 	if err != nil {
 		return span{}, err
 	}
@@ -110,7 +110,7 @@ func (d *deployment) fromSQL(
 	ctx context.Context, duration time.Duration, take func(context.Context, *sqlx.DB) (span, error),
 ) func() ([]span, time.Duration, error) {
 	return func() ([]span, time.Duration, error) {
-		if _, err := d.database.DB.ExecContext(ctx, `REPLACE INTO counters VALUES (1, 0)`); err != nil {
+		if _, err := d.database.DB.ExecContext(ctx, `REPLACE INTO serial_counters VALUES (1, 0)`); err != nil {
 			return nil, 0, err
 		}
 		taken, start := make([][]span, serialTakers), time.Now()
