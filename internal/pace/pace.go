@@ -1,5 +1,5 @@
-// Package pace has the ways to wait: for a time, for a condition, after a failure,
-// and for a batch to fill. Claims, which must not wait, are batched by issuance.Batcher.
+// Package pace has the ways to wait: for a time, for a condition, after a failure, for
+// a batch to fill, and for a call that is shared.
 package pace
 
 import (
