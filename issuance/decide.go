@@ -7,10 +7,6 @@ import (
 	"time"
 )
 
-// freedPace is the least time between two looks at the store for the claims on one
-// freed coupon, so that SQL calls do not grow with the number of claims.
-const freedPace = 25 * time.Millisecond
-
 // decide takes one batch along the path of a claim: slots, gate, queue, answer.
 func (s *Service) decide(couponID int64, requests []*request) {
 	requests = s.shedLate(couponID, requests)
@@ -110,26 +106,6 @@ func onSecondCall(f func()) func() {
 			f()
 		}
 	}
-}
-
-// askStore stands in for the gate of a freed coupon. Nobody wins that, but its
-// holders must still be told of their issuance, which only the store has now.
-func (s *Service) askStore(ctx context.Context, call Call) (Verdict, error) {
-	time.Sleep(freedPace)
-	byUser, err := s.cfg.HoldingsOf(ctx, call.Coupon.ID, call.Users)
-	if err != nil {
-		return Verdict{}, err
-	}
-	outcomes := fill(make([]Outcome, len(call.Users)), Ended)
-	for i, user := range call.Users {
-		switch held, ok := byUser[user]; {
-		case held.Status == StatusRevoked:
-			outcomes[i].Code = Revoked
-		case ok:
-			outcomes[i] = Outcome{Code: AlreadyIssued, Issuance: held.Issuance}
-		}
-	}
-	return Verdict{Outcomes: outcomes}, nil
 }
 
 // enqueue puts the winners, if any, in the queue. They keep their slots, and keep

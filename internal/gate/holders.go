@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,16 +11,10 @@ import (
 	"coupond/issuance"
 )
 
-// holdersStep is roughly how many holders one step of a scan reads.
-const holdersStep = 2000
-
 // revokedSuffix ends the value of a holder who is revoked.
 const revokedSuffix = " revoked"
 
-var (
-	holdersScript = newScript[holdersArgs, holdersReply]("holders")
-	holderScript  = newScript[holderArgs, holderReply]("holder")
-)
+var holderScript = newScript[holderArgs, holderReply]("holder")
 
 // Holder is a member of a gate's duplicate set.
 type Holder struct {
@@ -82,48 +74,6 @@ func (g *Gate) PendingWin(ctx context.Context, c *issuance.Coupon, user string) 
 		return nil, 0, err
 	}
 	return &held.Issuance, reply.Epoch, nil
-}
-
-type holdersArgs struct {
-	Cursor string `lua:"cursor"`
-	Count  int64  `lua:"count"`
-}
-
-type holdersReply struct {
-	// Cursor is "0" after the last step.
-	Cursor string `lua:"cursor"`
-	// Holders is user, value, user, value, ...
-	Holders []string `lua:"holders"`
-}
-
-// Holders scans a gate's holders in steps. It yields every holder who is there
-// throughout, and may yield one more than once.
-func (g *Gate) Holders(ctx context.Context, c *issuance.Coupon) iter.Seq2[[]Holder, error] {
-	return func(yield func([]Holder, error) bool) {
-		for cursor := "0"; ; {
-			holders, next, err := g.scanHolders(ctx, c, cursor)
-			if !yield(holders, err) || err != nil || next == "0" {
-				return
-			}
-			cursor = next
-		}
-	}
-}
-
-func (g *Gate) scanHolders(ctx context.Context, c *issuance.Coupon, cursor string) (_ []Holder, next string, _ error) {
-	reply, err := holdersScript.run(ctx, g, c, holdersArgs{Cursor: cursor, Count: holdersStep})
-	if err != nil {
-		return nil, "", err
-	}
-	holders := make([]Holder, 0, len(reply.Holders)/2)
-	for pair := range slices.Chunk(reply.Holders, 2) {
-		held, err := parseHolder(c.ID, pair[0], pair[1])
-		if err != nil {
-			return nil, "", err
-		}
-		holders = append(holders, held)
-	}
-	return holders, reply.Cursor, nil
 }
 
 // formatHolder returns what the gate keeps for a holder: "serial issued_at expires_at".
