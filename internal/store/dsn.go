@@ -37,7 +37,7 @@ func parseDSN(dsn string, roots *x509.CertPool) (*mysql.Config, error) {
 	}
 	cfg.ParseTime, cfg.Loc = true, time.UTC
 	cfg.InterpolateParams = true // one round trip a statement, not three
-	cfg.MultiStatements = true   // for onlyOnPrimary
+	cfg.MultiStatements = true   // for onlyOnPrimary and execAll
 	cfg.RejectReadOnly = true    // a write that reaches a former primary drops its connection
 	cfg.ClientFoundRows = false  // or an update would count rows that it did not change
 	cfg.ColumnsWithAlias = false

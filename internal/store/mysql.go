@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,14 +31,15 @@ const (
 var mysqlDialect = dialect{
 	goose: goose.DialectMySQL, migrations: "migrations/mysql",
 	forUpdate: " FOR UPDATE", orNothing: " ON DUPLICATE KEY UPDATE id = id",
-	byPrimaryKey: " FORCE INDEX (PRIMARY)",
-	deleteChunk:  "DELETE FROM %s WHERE coupon_id = %[3]d ORDER BY coupon_id, %[2]s LIMIT %[4]d",
-	nowMillis:    "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
-	snapshot:     sql.LevelRepeatableRead,
-	insertRows:   5000,
-	isDuplicate:  func(err error) bool { return isMySQLError(err, erDuplicate) },
+	byPrimaryKey:    " FORCE INDEX (PRIMARY)",
+	deleteChunk:     "DELETE FROM %s WHERE coupon_id = %[3]d ORDER BY coupon_id, %[2]s LIMIT %[4]d",
+	nowMillis:       "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
+	snapshot:        sql.LevelRepeatableRead,
+	insertRows:      5000,
+	joinsStatements: true,
+	isDuplicate:     func(err error) bool { return isMySQLError(err, erDuplicate) },
 	isTransient: func(err error) bool {
-		return isMySQLError(err, erDeadlock, erRecordChanged) || errors.Is(err, errReadOnly)
+		return isMySQLError(err, erDeadlock, erRecordChanged) || errors.Is(err, driver.ErrBadConn)
 	},
 	isLockTimeout:  func(err error) bool { return isMySQLError(err, erLockTimeout) },
 	isMissingTable: func(err error) bool { return isMySQLError(err, erNoSuchTable) },

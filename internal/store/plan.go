@@ -53,7 +53,7 @@ func (p *couponPlan) invalidatesGate(c counters) bool {
 // plan decides what becomes of each issuance. Without a precheck it takes all for new.
 func (s *Store) plan(ctx context.Context, entries []*issuance.Entry, level precheck) (*plan, error) {
 	p := &plan{Written: Written{Results: make([]issuance.WriteResult, len(entries))}, coupons: map[int64]*couponPlan{}}
-	if level == precheckNone {
+	if level == precheckNone || len(entries) == 0 {
 		for _, e := range entries {
 			p.addRows(e, 0, e.Size())
 		}

@@ -55,19 +55,15 @@ func (s *Store) loadExisting(ctx context.Context, entries []*issuance.Entry, lev
 	for _, e := range entries {
 		users[e.CouponID] = append(users[e.CouponID], e.Users...)
 	}
-	coupons, err := s.readCounters(ctx, s.batches, slices.Collect(maps.Keys(users)), "")
-	if err != nil {
-		return nil, err
-	}
-	found := &existing{coupons: coupons, holders: map[serialKey]string{}, serials: map[userKey]int64{}}
-	addRow := func(h issuance.Holding) { found.add(h.Issuance) }
+	found := &existing{coupons: map[int64]counters{}, holders: map[serialKey]string{}, serials: map[userKey]int64{}}
+	reads := []statement{s.readCounters(slices.Collect(maps.Keys(users)), "", found.coupons)}
 	for ranges := range slices.Chunk(serialRanges(entries), rangesPerQuery) {
-		if err := scanHoldings(ctx, s.batches, addRow, "WHERE "+strings.Join(ranges, " OR ")); err != nil {
-			return nil, err
-		}
+		reads = append(reads, statement{
+			text: "SELECT coupon_id, serial, user_id FROM issuances WHERE " + strings.Join(ranges, " OR "), scan: intoStruct(found.add),
+		})
 	}
-	if level < precheckUsers {
-		return found, nil
+	if err := s.execAll(ctx, s.batches, reads...); err != nil || level < precheckUsers {
+		return found, err
 	}
 	for couponID, ofCoupon := range users {
 		stored, err := holdingsOf(ctx, s.batches, couponID, ofCoupon)

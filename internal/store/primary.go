@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"sync/atomic"
 )
@@ -54,19 +55,33 @@ type primaryConn struct {
 	mysqlConn
 	demotions       *atomic.Int64
 	demotionsBefore int64
+	// mustBegin says that a transaction has begun of which the server has not heard yet.
+	mustBegin bool
 }
 
 func (c *primaryConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	rows, err := c.mysqlConn.QueryContext(ctx, onlyOnPrimary+query, args)
-	return rows, c.noteDemotion(err)
+	rows, err := c.mysqlConn.QueryContext(ctx, c.preamble()+query, args)
+	return rows, c.noteResult(err)
 }
 
 func (c *primaryConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	result, err := c.mysqlConn.ExecContext(ctx, onlyOnPrimary+query, args)
-	return result, c.noteDemotion(err)
+	result, err := c.mysqlConn.ExecContext(ctx, c.preamble()+query, args)
+	return result, c.noteResult(err)
 }
 
-func (c *primaryConn) noteDemotion(err error) error {
+// preamble returns what is sent ahead of the next statement.
+func (c *primaryConn) preamble() string {
+	if c.mustBegin {
+		return onlyOnPrimary + "START TRANSACTION; "
+	}
+	return onlyOnPrimary
+}
+
+func (c *primaryConn) noteResult(err error) error {
+	if errors.Is(err, driver.ErrSkip) {
+		return err // nothing was sent, and database/sql goes on to prepare the statement
+	}
+	c.mustBegin = false
 	if !isMySQLError(err, erWrongValue) {
 		return err
 	}

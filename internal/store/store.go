@@ -45,6 +45,8 @@ type dialect struct {
 	nowMillis string
 	// snapshot is the isolation under which several reads see one moment.
 	snapshot sql.IsolationLevel
+	// joinsStatements says that several statements can be sent as one.
+	joinsStatements bool
 	// insertRows is the most rows in one INSERT.
 	insertRows                                 int
 	isDuplicate, isMissingTable, isLockTimeout func(error) bool

@@ -75,15 +75,15 @@ func (s *Store) commit(ctx context.Context, p *plan) error {
 // apply carries out a plan. It locks the coupons last, so that writers of one busy
 // coupon insert side by side and take turns only to commit.
 func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
-	if err := s.insert(ctx, tx, p.inserts); err != nil {
-		return err
-	}
 	p.Parked, err = s.park(ctx, tx, p.letters)
 	if err != nil {
 		return err
 	}
-	locked, err := s.readCounters(ctx, tx, slices.Collect(maps.Keys(p.coupons)), s.forUpdate)
-	if err != nil {
+	statements, locked := s.inserts(p.inserts), make(map[int64]counters, len(p.coupons))
+	if len(p.coupons) > 0 {
+		statements = append(statements, s.readCounters(slices.Collect(maps.Keys(p.coupons)), s.forUpdate, locked))
+	}
+	if err := s.execAll(ctx, tx, statements...); err != nil {
 		return err
 	}
 	for id, planned := range p.coupons {
@@ -116,17 +116,18 @@ func setEpoch(ctx context.Context, tx *sqlx.Tx, id, epoch int64) error {
 	return err
 }
 
-// insert writes numbers and times into the statement itself, which is several
-// times cheaper than binding them. Users' text is always bound.
 func (s *Store) insert(ctx context.Context, tx *sqlx.Tx, runs []insertRun) error {
+	return s.execAll(ctx, tx, s.inserts(runs)...)
+}
+
+// inserts writes numbers and times into the statements themselves, which is several
+// times cheaper than binding them. Users' text is always bound.
+func (s *Store) inserts(runs []insertRun) (statements []statement) {
 	const head = "INSERT INTO issuances (coupon_id, serial, user_id, issued_at, expires_at) VALUES "
 	query, users := []byte(head), []any(nil)
-	flush := func() (err error) {
-		if len(users) > 0 {
-			_, err = tx.ExecContext(ctx, strings.TrimSuffix(string(query), ","), users...)
-		}
-		query, users = query[:len(head)], users[:0]
-		return err
+	flush := func() {
+		statements = append(statements, statement{text: strings.TrimSuffix(string(query), ","), args: users})
+		query, users = query[:len(head)], nil
 	}
 	for _, r := range runs {
 		before := "(" + digits(r.CouponID) + ","
@@ -137,13 +138,14 @@ func (s *Store) insert(ctx context.Context, tx *sqlx.Tx, runs []insertRun) error
 			query = append(query, after...)
 			users = append(users, r.Users[i])
 			if len(users) == s.insertRows {
-				if err := flush(); err != nil {
-					return err
-				}
+				flush()
 			}
 		}
 	}
-	return flush()
+	if len(users) > 0 {
+		flush()
+	}
+	return statements
 }
 
 // addToCounters updates all the coupons in one statement, with a case for each
@@ -180,18 +182,13 @@ type counters struct {
 	Purged      bool  `db:"purged"`
 }
 
-func (s *Store) readCounters(ctx context.Context, db sqlx.QueryerContext, ids []int64, lock string) (map[int64]counters, error) {
-	byID := make(map[int64]counters, len(ids))
-	if len(ids) == 0 {
-		return byID, nil
+// readCounters returns a statement that reads some coupons' counters into byID.
+func (s *Store) readCounters(ids []int64, lock string, byID map[int64]counters) statement {
+	return statement{
+		text: "SELECT id, uid, total_quantity - issued_quantity AS room, epoch, load_epoch, purged FROM coupons" +
+			s.byPrimaryKey + " WHERE id IN " + idList(ids) + " ORDER BY id" + lock,
+		scan: intoStruct(func(row counters) { byID[row.ID] = row }),
 	}
-	var rows []counters
-	err := sqlx.SelectContext(ctx, db, &rows, `SELECT id, uid, total_quantity - issued_quantity AS room, epoch,
-		load_epoch, purged FROM coupons`+s.byPrimaryKey+" WHERE id IN "+idList(ids)+" ORDER BY id"+lock)
-	for _, row := range rows {
-		byID[row.ID] = row
-	}
-	return byID, err
 }
 
 func idList(ids []int64) string {

@@ -1,0 +1,85 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// statement is one SQL statement for [Store.execAll].
+type statement struct {
+	text string
+	args []any
+	// scan reads each row of a SELECT, and is nil for any other statement.
+	scan func(*sqlx.Rows) error
+}
+
+// named returns a statement with sqlx's named parameters. An INSERT may be given a slice of rows.
+func named[Values any](text string, values Values) (statement, error) {
+	text, args, err := sqlx.Named(text, values)
+	return statement{text: text, args: args}, err
+}
+
+// intoStruct returns a scan that gives visit each row as a struct.
+func intoStruct[Row any](visit func(Row)) func(*sqlx.Rows) error {
+	var row Row
+	return func(rows *sqlx.Rows) error {
+		err := rows.StructScan(&row)
+		if err == nil {
+			visit(row)
+		}
+		return err
+	}
+}
+
+// execAll runs statements in order, and stops at the first that fails. On MySQL they all
+// travel in one round trip.
+func (s *Store) execAll(ctx context.Context, db sqlx.ExtContext, statements ...statement) error {
+	if s.joinsStatements && len(statements) > 0 {
+		return execJoined(ctx, db, statements...)
+	}
+	for _, one := range statements {
+		if err := execJoined(ctx, db, one); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func execJoined(ctx context.Context, db sqlx.ExtContext, statements ...statement) error {
+	var texts []string
+	var args []any
+	var scans []func(*sqlx.Rows) error
+	for _, one := range statements {
+		texts, args = append(texts, one.text), append(args, one.args...)
+		if one.scan != nil {
+			scans = append(scans, one.scan)
+		}
+	}
+	text := strings.Join(texts, "; ")
+	if len(scans) == 0 {
+		_, err := db.ExecContext(ctx, text, args...)
+		return err
+	}
+	rows, err := db.QueryxContext(ctx, text, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for _, scan := range scans {
+		// sqlx remembers the columns that it saw first, so each result needs its own wrapper.
+		result := &sqlx.Rows{Rows: rows.Rows, Mapper: rows.Mapper}
+		for result.Next() {
+			if err := scan(result); err != nil {
+				return err
+			}
+		}
+		// The driver passes over the results of statements that are no SELECT.
+		if rows.Err() != nil || !rows.NextResultSet() {
+			break
+		}
+	}
+	return errors.Join(rows.Err(), rows.Close())
+}
