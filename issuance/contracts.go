@@ -26,7 +26,8 @@ type Verdict struct {
 	Outcomes []Outcome
 	// Winners is the call's ledger entry, or nil if nobody won.
 	Winners *Entry
-	// Now is the gate's clock. Epoch and Serial are how far it has got.
+	// Now is the gate's clock. Epoch and Serial are how far it has got. For a freed
+	// coupon, Serial is how many rows the store has ever had.
 	Now           Instant
 	Epoch, Serial int64
 	// Durable says that Redis holds the pending issuances as firmly as was asked. If
@@ -76,11 +77,11 @@ var ErrLocked = errors.New("another transaction in MySQL holds a lock on the cou
 // has a backlog. It may go over by one entry.
 const WriteRows = 4096
 
-// SoldOutCache remembers the coupons that are sold out, so that the crowd which
-// comes too late need not reach the gate.
+// SoldOutCache remembers the coupons that are sold out or freed, so that the crowd
+// which comes too late need not reach the gate or the store.
 type SoldOutCache interface {
-	// Refuses reports whether the gate would certainly answer [SoldOut].
-	Refuses(couponID int64, user string) bool
+	// Refusal returns [SoldOut] or [Ended] if that is certainly the answer, and otherwise "".
+	Refusal(couponID int64, user string) Code
 	// Learn is told the verdict of each call, and when the call was sent.
 	Learn(c *Coupon, v Verdict, sent time.Time)
 }

@@ -39,6 +39,8 @@ type Config struct {
 	KeepCopies func(c *Coupon, epoch int64, holders []Issuance, done func()) bool
 	// HoldingsOf returns, by user, the rows that some users have of a coupon.
 	HoldingsOf func(ctx context.Context, couponID int64, users []string) (map[string]Holding, error)
+	// CountIssued returns how many rows a coupon has ever had.
+	CountIssued func(ctx context.Context, couponID int64) (int64, error)
 	// Repair is told of a coupon whose gate needs it, and must not block.
 	Repair func(couponID int64)
 	// Observe is told the outcomes of each batch, and any error behind them. It must
@@ -99,8 +101,8 @@ type Claim struct {
 // Claim answers a claim. It takes no context, because a caller who hangs up does
 // not cancel a win.
 func (s *Service) Claim(claim Claim) Outcome {
-	if s.cfg.SoldOut.Refuses(claim.CouponID, claim.User) {
-		return Outcome{Code: SoldOut}
+	if code := s.cfg.SoldOut.Refusal(claim.CouponID, claim.User); code != "" {
+		return Outcome{Code: code}
 	}
 	r, ok := s.requests.Get().(*request)
 	if !ok {

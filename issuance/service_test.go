@@ -83,7 +83,7 @@ func (r *rig) Put(_ *Entry, done func(bool)) {
 
 func (r *rig) Run(context.Context) error { return nil }
 
-func (r *rig) Refuses(int64, string) bool        { return false }
+func (r *rig) Refusal(int64, string) Code        { return "" }
 func (r *rig) Learn(*Coupon, Verdict, time.Time) {}
 
 func (r *rig) ask(couponID int64, user string) Outcome {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"time"
 
@@ -25,6 +26,18 @@ const (
 type name struct {
 	id  int64
 	key issuance.Text
+}
+
+// nameOf parses an ID or key. A number that is too large gives the zero name, which is no coupon's.
+func nameOf(ref string) name {
+	if !issuance.IsNumber(ref) {
+		return name{key: issuance.Text(ref)}
+	}
+	id, err := strconv.ParseInt(ref, 10, 64)
+	if err != nil {
+		return name{}
+	}
+	return name{id: id}
 }
 
 // archive reads freed coupons from the store when they are asked for, and remembers the

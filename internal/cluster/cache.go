@@ -6,7 +6,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -48,14 +47,11 @@ func (c *Cache) Get(id int64) *issuance.Coupon {
 	return c.byID[id]
 }
 
-// OnSale is [Cache.Get], but returns nil on hold, and if the cache may have missed a change.
-func (c *Cache) OnSale(id int64, now time.Time) *issuance.Coupon {
+// OnSale is [Cache.Get], but returns false on hold, and if the cache may have missed a change.
+func (c *Cache) OnSale(id int64, now time.Time) (_ *issuance.Coupon, ok bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if !now.Before(c.freshUntil) || c.hold.Stands() {
-		return nil
-	}
-	return c.byID[id]
+	return c.byID[id], now.Before(c.freshUntil) && !c.hold.Stands()
 }
 
 // Hold returns the deployment's hold, as last read.
@@ -114,14 +110,15 @@ func (c *Cache) Away(homes map[issuance.Text]bool) iter.Seq[*issuance.Coupon] {
 
 // Find returns the coupon with an ID or key as the cache has it, fresh or not. It
 // returns nil for one in the archive.
-func (c *Cache) Find(ref string) *issuance.Coupon {
+func (c *Cache) Find(ref string) *issuance.Coupon { return c.find(nameOf(ref)) }
+
+func (c *Cache) find(n name) *issuance.Coupon {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if !issuance.IsNumber(ref) {
-		return c.byKey[issuance.Text(ref)]
+	if n.key != "" {
+		return c.byKey[n.key]
 	}
-	id, _ := strconv.ParseInt(ref, 10, 64) // too large a number is no coupon's
-	return c.byID[id]
+	return c.byID[n.id]
 }
 
 // Lookup finds any coupon by ID or key, as of the time at which it was asked for or later.
@@ -129,25 +126,24 @@ func (c *Cache) Lookup(ctx context.Context, ref string, asked time.Time) (*issua
 	if err := c.AwaitFresh(ctx, asked); err != nil {
 		return nil, err
 	}
-	if coupon := c.Find(ref); coupon != nil {
+	n := nameOf(ref)
+	if coupon := c.find(n); coupon != nil {
 		return coupon, nil
 	}
-	name, possible := c.nameOf(ref)
-	if !possible {
+	if !c.isPossible(n) {
 		return nil, store.ErrNoCoupon
 	}
-	return c.archive.find(ctx, name, asked.Add(issuance.LookupWait))
+	return c.archive.find(ctx, n, asked.Add(issuance.LookupWait))
 }
 
-// nameOf parses an ID or key, and reports whether any coupon could have it.
-func (c *Cache) nameOf(ref string) (_ name, possible bool) {
-	if !issuance.IsNumber(ref) {
-		return name{key: issuance.Text(ref)}, len(ref) <= issuance.MaxIDBytes
+// isPossible reports whether any coupon could have a name.
+func (c *Cache) isPossible(n name) bool {
+	if n.key != "" {
+		return len(n.key) <= issuance.MaxIDBytes
 	}
-	id, err := strconv.ParseInt(ref, 10, 64)
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return name{id: id}, err == nil && id >= 1 && id <= c.lastID
+	return n.id >= 1 && n.id <= c.lastID
 }
 
 // ByID returns the coupons of some rows that have just been read from the store.

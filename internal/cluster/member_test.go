@@ -127,9 +127,13 @@ func TestTheCacheIsFreshOnlyWhileTheInstanceBothBeatsAndPolls(t *testing.T) {
 	db := testbed.DatabaseFor(t)
 	c := running(t, join(t, db.DSN()))
 	id := create(t, c, "").ID
-	fresh := func() bool { return c.OnSale(id, time.Now()) != nil }
+	fresh := func() bool {
+		coupon, ok := c.OnSale(id, time.Now())
+		return ok && coupon != nil
+	}
 	require.Eventually(t, fresh, time.Minute, time.Millisecond)
-	assert.Nil(t, c.OnSale(id, time.Now().Add(time.Minute)))
+	_, ok := c.OnSale(id, time.Now().Add(time.Minute))
+	assert.False(t, ok)
 
 	db.DB.MustExec("DROP TABLE instances")
 	require.Eventually(t, func() bool { return c.StoreUpFor() == 0 }, time.Minute, time.Millisecond)

@@ -128,14 +128,16 @@ func (n *instance) buildBackground() {
 
 func (n *instance) buildClaims() {
 	n.tallies = coupons.NewTallies(n.Gate, n.member.Cache)
-	n.soldOut = soldout.New(soldout.Config{Holders: n.Gate.Holders, OnSale: n.member.OnSale, Refused: n.tallies.AddSoldOut})
+	n.soldOut = soldout.New(soldout.Config{
+		Holders: n.Gate.Holders, Rows: n.Store.AllHoldings, OnSale: n.member.OnSale, Refused: n.tallies.AddSoldOut,
+	})
 	n.copies = writer.NewCopies(n.writer)
 	throttled := pace.Throttle(n.log)
 	n.claims = issuance.NewService(issuance.Config{
 		Gate: n.Gate, SoldOut: n.soldOut,
 		Queue: n.queue, Capacity: n.cfg.QueueCapacity, ExtraSlots: n.extraSlots, QueueCommits: n.cfg.Queue != queueKafka,
 		Begin: n.member.Begin, Repair: n.reconciler.Enqueue,
-		WriteHolders: n.writer.WriteHolders, KeepCopies: n.copies.Keep, HoldingsOf: n.Store.HoldingsOf,
+		WriteHolders: n.writer.WriteHolders, KeepCopies: n.copies.Keep, HoldingsOf: n.Store.HoldingsOf, CountIssued: n.Store.CountIssued,
 		Observe: func(couponID int64, outcomes []issuance.Outcome, err error) {
 			n.tallies.Add(couponID, outcomes)
 			if err != nil {

@@ -76,6 +76,12 @@ func (s *Store) Coupon(ctx context.Context, id int64) (Coupon, error) {
 	return queryCoupon(ctx, s.reads, "WHERE id = ?", id)
 }
 
+// CountIssued returns a coupon's counter. It rises with every new row, and a purge leaves it.
+func (s *Store) CountIssued(ctx context.Context, id int64) (issued int64, err error) {
+	err = s.reads.GetContext(ctx, &issued, "SELECT issued_quantity FROM coupons WHERE id = ?", id)
+	return issued, err
+}
+
 // Find returns the coupon with an ID or key.
 func (s *Store) Find(ctx context.Context, ref string) (Coupon, error) {
 	if issuance.IsNumber(ref) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"coupond/internal/gate"
+	"coupond/internal/gate/soldout"
 	"coupond/internal/pace"
 	"coupond/internal/recovery"
 	"coupond/internal/store"
@@ -113,7 +114,9 @@ func (r *Retrier) honour(ctx context.Context, of *issuance.Entry, issuances []is
 	case c.Purged:
 		return slices.Repeat([]store.Honoured{{Obstacle: "its coupon has been purged"}}, len(issuances)), nil
 	}
+	var isFreed bool
 	commit := func(ctx context.Context, c store.Coupon) (change store.Change, err error) {
+		isFreed = c.Freed
 		change, results, err = r.Store.Honour(ctx, c.Coupon, issuances, r.RaiseTotal)
 		return change, err
 	}
@@ -122,6 +125,10 @@ func (r *Retrier) honour(ctx context.Context, of *issuance.Entry, issuances []is
 		return results, err
 	}
 	err = r.changeWhenOpen(ctx, c.ID, commit)
+	if err == nil && isFreed {
+		// For this long, an instance may still tell the new holders ENDED from memory.
+		err = pace.Sleep(ctx, soldout.TrustFor)
+	}
 	return results, err
 }
 
