@@ -49,10 +49,10 @@ func queryHoldings(ctx context.Context, db sqlx.QueryerContext, tail string, arg
 	return holdings, err
 }
 
-func holdingsOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (map[string]issuance.Holding, error) {
+func (s *Store) holdingsOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (map[string]issuance.Holding, error) {
 	byUser := map[string]issuance.Holding{}
 	for chunk := range slices.Chunk(users, usersPerQuery) {
-		tail, args, err := sqlx.In("WHERE coupon_id = ? AND user_id IN (?)", couponID, chunk)
+		tail, args, err := sqlx.In(s.byUser+" WHERE coupon_id = ? AND user_id IN (?)", couponID, chunk)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func holdingsOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, use
 
 // HoldingsOf returns, by user, the rows that the given users have of a coupon.
 func (s *Store) HoldingsOf(ctx context.Context, couponID int64, users []string) (map[string]issuance.Holding, error) {
-	return holdingsOf(ctx, s.reads, couponID, users)
+	return s.holdingsOf(ctx, s.reads, couponID, users)
 }
 
 // Holding returns a user's row of a coupon.

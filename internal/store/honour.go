@@ -32,7 +32,7 @@ func (s *Store) Honour(ctx context.Context, from *issuance.Coupon, parked []issu
 			return ErrMoved
 		}
 		change = Change{Coupon: c}
-		results, err = planHonoured(ctx, tx, &change, parked, raiseTotal)
+		results, err = s.planHonoured(ctx, tx, &change, parked, raiseTotal)
 		if err != nil || len(change.Holders) == 0 {
 			return err
 		}
@@ -49,12 +49,12 @@ func (s *Store) Honour(ctx context.Context, from *issuance.Coupon, parked []issu
 }
 
 // planHonoured decides what becomes of each issuance, and adds the new rows to the change.
-func planHonoured(ctx context.Context, tx *sqlx.Tx, change *Change, parked []issuance.Issuance, raiseTotal bool) ([]Honoured, error) {
+func (s *Store) planHonoured(ctx context.Context, tx *sqlx.Tx, change *Change, parked []issuance.Issuance, raiseTotal bool) ([]Honoured, error) {
 	users, serials := make([]string, len(parked)), make([]int64, len(parked))
 	for i, one := range parked {
 		users[i], serials[i] = one.UserID, one.Serial
 	}
-	byUser, err := holdingsOf(ctx, tx, change.ID, users)
+	byUser, err := s.holdingsOf(ctx, tx, change.ID, users)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ const (
 var mysqlDialect = dialect{
 	goose: goose.DialectMySQL, migrations: "migrations/mysql",
 	forUpdate: " FOR UPDATE", orNothing: " ON DUPLICATE KEY UPDATE id = id",
+	byUser:          " FORCE INDEX (one_each)",
 	byPrimaryKey:    " FORCE INDEX (PRIMARY)",
 	deleteChunk:     "DELETE FROM %s WHERE coupon_id = %[3]d ORDER BY coupon_id, %[2]s LIMIT %[4]d",
 	nowMillis:       "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",

@@ -66,7 +66,7 @@ func (s *Store) loadExisting(ctx context.Context, entries []*issuance.Entry, lev
 		return found, err
 	}
 	for couponID, ofCoupon := range users {
-		stored, err := holdingsOf(ctx, s.batches, couponID, ofCoupon)
+		stored, err := s.holdingsOf(ctx, s.batches, couponID, ofCoupon)
 		if err != nil {
 			return nil, err
 		}

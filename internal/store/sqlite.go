@@ -32,6 +32,8 @@ var sqliteDialect = dialect{
 		e, ok := errors.AsType[*sqlite.Error](err)
 		return ok && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
 	},
+	// SQLite names a constraint's index by its table and its place there. This is one_each.
+	byUser: " INDEXED BY sqlite_autoindex_issuances_2",
 	// There is one writing connection.
 	isTransient:   func(error) bool { return false },
 	isLockTimeout: func(error) bool { return false },

@@ -38,6 +38,9 @@ type dialect struct {
 	// byPrimaryKey follows a table's name. It keeps a statement that locks rows by ID
 	// from scanning a small table, which would lock the other rows too.
 	byPrimaryKey string
+	// byUser follows the name of the issuances table. It makes a statement find rows by
+	// their user, where SQLite would read every row of the coupon.
+	byUser string
 	// deleteChunk is the format of a statement that deletes some of a coupon's rows. It
 	// takes the table, the columns of an index after coupon_id, the coupon and a limit.
 	deleteChunk string
