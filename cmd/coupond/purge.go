@@ -6,11 +6,7 @@ import (
 
 	"coupond/internal/server"
 	"coupond/internal/store"
-	"coupond/issuance"
 )
-
-// purgePage is how many coupons are read at a time.
-const purgePage = 1000
 
 type purgeCmd struct {
 	Servers server.ServersConfig `embed:""`
@@ -66,8 +62,7 @@ func purgeNamed(e *env, s *store.Store, refs []string) error {
 }
 
 func (c *purgeCmd) visitArchived(e *env, s *store.Store) error {
-	read := func(at issuance.Cursor) (issuance.Page[store.Coupon], error) { return s.Coupons(e.ctx, at) }
-	for coupons, err := range issuance.AllPages(purgePage, read) {
+	for coupons, err := range s.AllCoupons(e.ctx) {
 		if err != nil {
 			return err
 		}

@@ -6,11 +6,7 @@ import (
 
 	"coupond/internal/gate"
 	"coupond/internal/pace"
-	"coupond/internal/store"
-	"coupond/issuance"
 )
-
-const couponsPerPage = 500
 
 // Coupons returns the ID of the coupon with an ID or key, or of every coupon for "".
 func (a *Auditor) Coupons(ctx context.Context, ref string) ([]int64, error) {
@@ -22,8 +18,7 @@ func (a *Auditor) Coupons(ctx context.Context, ref string) ([]int64, error) {
 		return []int64{coupon.ID}, nil
 	}
 	var ids []int64
-	list := func(at issuance.Cursor) (issuance.Page[store.Coupon], error) { return a.Store.Coupons(ctx, at) }
-	for coupons, err := range issuance.AllPages(couponsPerPage, list) {
+	for coupons, err := range a.Store.AllCoupons(ctx) {
 		if err != nil {
 			return nil, err
 		}

@@ -8,8 +8,6 @@ import (
 	"coupond/issuance"
 )
 
-const couponsPerPage = 500
-
 // Swept counts what [SweepRedis] did for one coupon.
 type Swept struct {
 	CouponID      int64
@@ -22,8 +20,7 @@ type Swept struct {
 // A win of an epoch that has ended could clash with a claim that is being shown at this
 // moment. So it gets its row only on hold, and is parked otherwise.
 func SweepRedis(ctx context.Context, g *gate.Gate, s *store.Store, report func(Swept)) error {
-	list := func(at issuance.Cursor) (issuance.Page[store.Coupon], error) { return s.Coupons(ctx, at) }
-	for coupons, err := range issuance.AllPages(couponsPerPage, list) {
+	for coupons, err := range s.AllCoupons(ctx) {
 		if err != nil {
 			return err
 		}

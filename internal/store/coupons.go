@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 
 	"github.com/jmoiron/sqlx"
 
 	"coupond/issuance"
 )
+
+// couponChunk is how many coupons [Store.AllCoupons] reads at a time.
+const couponChunk = 500
 
 // ErrMoved means that a coupon is no longer as the caller read it. Nothing was
 // changed; read it again.
@@ -94,6 +98,11 @@ func (s *Store) Find(ctx context.Context, ref string) (Coupon, error) {
 func (s *Store) Coupons(ctx context.Context, cursor issuance.Cursor) (issuance.Page[Coupon], error) {
 	coupons, err := queryCoupons(ctx, s.reads, "WHERE id < ? ORDER BY id DESC LIMIT ?", cmp.Or(cursor.After, math.MaxInt64), cursor.Limit+1)
 	return page(coupons, cursor, func(c Coupon) int64 { return c.ID }), err
+}
+
+// AllCoupons reads every coupon, newest first, in chunks, holding nothing open between them.
+func (s *Store) AllCoupons(ctx context.Context) iter.Seq2[[]Coupon, error] {
+	return issuance.AllPages(couponChunk, func(at issuance.Cursor) (issuance.Page[Coupon], error) { return s.Coupons(ctx, at) })
 }
 
 // Create adds a coupon. If its key belongs to a coupon with the same terms that is
