@@ -44,10 +44,22 @@ type Plan struct {
 	Rate     int
 	Duration time.Duration
 	Requests int64         // zero for no limit
+	First    int64         // the number of the first request, so that a run can go on from another
 	Timeout  time.Duration // for one answer; ten seconds if zero
 	// Started, if set, is called when every connection is open, just before the clock starts.
 	Started func()
 	// Observe, if set, sees every reply, one at a time. It must be quick.
+	Observe  func(Reply)
+	FollowUp FollowUp
+}
+
+// FollowUp is what a user does next. Straight after request n is answered OK, its
+// connection sends follow-up n. The zero value sends nothing.
+type FollowUp struct {
+	// Shape appends nothing for a request that has no follow-up.
+	Shape Shape
+	// Observe, if set, sees the reply to every follow-up, one at a time. It is called
+	// after the plan's Observe has seen request n, but may overlap with it for others.
 	Observe func(Reply)
 }
 
@@ -108,14 +120,21 @@ func Run(ctx context.Context, plan Plan) (Result, error) {
 	if plan.Started != nil {
 		plan.Started()
 	}
-	r := &run{plan: plan, size: plan.Size(), recorder: newRecorder(plan), start: time.Now()}
+	r := &run{
+		plan: plan, size: plan.Size(), start: time.Now(),
+		requests: newRecorder(plan.Duration, plan.Observe), followUps: newRecorder(plan.Duration, plan.FollowUp.Observe),
+	}
 	var senders sync.WaitGroup
 	for _, c := range conns {
 		senders.Go(func() { r.drive(ctx, c) })
 	}
 	senders.Wait()
 
-	result := r.recorder.result(time.Since(r.start))
+	elapsed := time.Since(r.start)
+	result := Result{
+		Outcomes: r.requests.outcomes(elapsed), FollowUps: r.followUps.outcomes(elapsed),
+		Elapsed: elapsed, FirstErr: cmp.Or(r.requests.firstErr, r.followUps.firstErr),
+	}
 	if plan.Rate > 0 {
 		result.Unsent = r.size - result.Sent()
 	}
@@ -123,11 +142,12 @@ func Run(ctx context.Context, plan Plan) (Result, error) {
 }
 
 type run struct {
-	plan     Plan
-	size     int64
-	start    time.Time
-	next     atomic.Int64
-	recorder *recorder
+	plan  Plan
+	size  int64
+	start time.Time
+	next  atomic.Int64
+
+	requests, followUps *recorder
 }
 
 // drive sends requests on one connection until the run is over.
@@ -151,10 +171,20 @@ func (r *run) drive(ctx context.Context, c *conn) {
 				return
 			}
 		}
+		n += r.plan.First
 		request = r.plan.Shape(request[:0], n)
 		resp, err := c.roundTrip(ctx, request, r.start.Add(max(now, due)))
 		now = time.Since(r.start)
-		r.recorder.record(n, resp, err, due, now)
+		outcome := r.requests.record(n, resp, err, due, now)
+		if outcome == OK && r.plan.FollowUp.Shape != nil {
+			request = r.plan.FollowUp.Shape(request[:0], n)
+			if len(request) > 0 {
+				due = now
+				resp, err = c.roundTrip(ctx, request, r.start.Add(now))
+				now = time.Since(r.start)
+				r.followUps.record(n, resp, err, due, now)
+			}
+		}
 		if err != nil {
 			sleep(ctx, timer, redialPause)
 			now = time.Since(r.start)

@@ -71,6 +71,34 @@ func TestWinnersAreThoseTheServerChose(t *testing.T) {
 	assert.Equal(t, chosen, seen)
 }
 
+func TestAFollowUpComesOnlyAfterAnOKAndIsTalliedApart(t *testing.T) {
+	var users load.Users
+	plan := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		user := r.Header.Get("X-User-Id")
+		switch {
+		case user == users.ID(11):
+			w.WriteHeader(http.StatusConflict)
+		case user == users.ID(12) && r.Method == http.MethodGet:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	var followed []int64
+	plan.First, plan.Requests = 10, 4
+	plan.FollowUp = load.FollowUp{
+		Shape: func(dst []byte, n int64) []byte {
+			if n == 13 {
+				return dst
+			}
+			return plan.Target.Append(dst, load.Request{Method: http.MethodGet, Path: "/wallet", User: users.ID(n)})
+		},
+		Observe: func(r load.Reply) { followed = append(followed, r.Request) },
+	}
+	result, err := load.Run(t.Context(), plan)
+	require.NoError(t, err)
+	assert.Equal(t, []int64{10, 12}, followed)
+	assert.Equal(t, "1 HTTP_409, 3 OK; then 1 HTTP_503, 1 OK", result.String())
+}
+
 func TestAFailedRequestIsCountedAndNeverSentAgain(t *testing.T) {
 	var received atomic.Int64
 	plan := serve(t, func(w http.ResponseWriter, _ *http.Request) {

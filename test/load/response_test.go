@@ -60,7 +60,7 @@ func TestARequestAllocatesNothing(t *testing.T) {
 		request  []byte
 		wire     = strings.NewReader("")
 		reader   = responseReader{in: bufio.NewReader(wire)}
-		recorder = newRecorder(Plan{})
+		recorder = newRecorder(0, nil)
 	)
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
 		request = shape(request[:0], 1)
@@ -68,7 +68,7 @@ func TestARequestAllocatesNothing(t *testing.T) {
 		resp, err := reader.read()
 		recorder.record(1, resp, err, 0, time.Millisecond)
 	}))
-	assert.EqualValues(t, 101, recorder.result(time.Second).Outcomes["SOLD_OUT"].Count())
+	assert.EqualValues(t, 101, recorder.outcomes(time.Second)["SOLD_OUT"].Count())
 }
 
 func FuzzResponseReader(f *testing.F) {

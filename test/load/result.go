@@ -86,33 +86,49 @@ func (t Tally) Percentile(p float64) time.Duration {
 	return time.Duration(t.micros.ValueAtPercentile(p)) * time.Microsecond
 }
 
-// Result is what a run saw.
-type Result struct {
-	Outcomes map[string]Tally
-	Elapsed  time.Duration // until the last reply
-	Unsent   int64         // requests that an open loop was too far behind to send
-	FirstErr error         // the cause of the first NoAnswer
-}
+// Outcomes has the tally of each outcome that occurred.
+type Outcomes map[string]Tally
 
-// Sent returns the number of requests sent, or tried.
-func (r Result) Sent() int64 {
-	var sent int64
-	for _, tally := range r.Outcomes {
-		sent += tally.Count()
+// Count returns the number of requests sent, or tried.
+func (o Outcomes) Count() int64 {
+	var count int64
+	for _, tally := range o {
+		count += tally.Count()
 	}
-	return sent
+	return count
 }
 
 // String lists the outcomes with their counts.
-func (r Result) String() string {
+func (o Outcomes) String() string {
 	var parts []string
-	for _, outcome := range slices.Sorted(maps.Keys(r.Outcomes)) {
-		parts = append(parts, fmt.Sprintf("%d %s", r.Outcomes[outcome].Count(), outcome))
-	}
-	if r.Unsent > 0 {
-		parts = append(parts, fmt.Sprintf("%d unsent", r.Unsent))
+	for _, outcome := range slices.Sorted(maps.Keys(o)) {
+		parts = append(parts, fmt.Sprintf("%d %s", o[outcome].Count(), outcome))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Result is what a run saw.
+type Result struct {
+	Outcomes  Outcomes
+	FollowUps Outcomes
+	Elapsed   time.Duration // until the last reply
+	Unsent    int64         // requests that an open loop was too far behind to send
+	FirstErr  error         // the cause of the first NoAnswer
+}
+
+// Sent returns the number of requests sent, or tried, without their follow-ups.
+func (r Result) Sent() int64 { return r.Outcomes.Count() }
+
+// String lists the outcomes with their counts.
+func (r Result) String() string {
+	text := r.Outcomes.String()
+	if r.Unsent > 0 {
+		text += fmt.Sprintf(", %d unsent", r.Unsent)
+	}
+	if len(r.FollowUps) > 0 {
+		text += "; then " + r.FollowUps.String()
+	}
+	return text
 }
 
 type series struct {
@@ -130,12 +146,12 @@ type recorder struct {
 	firstErr error
 }
 
-func newRecorder(plan Plan) *recorder {
-	return &recorder{window: plan.Duration, observe: plan.Observe, series: map[string]*series{}}
+func newRecorder(window time.Duration, observe func(Reply)) *recorder {
+	return &recorder{window: window, observe: observe, series: map[string]*series{}}
 }
 
-// record takes due and now as times since the start of the run.
-func (r *recorder) record(n int64, resp response, err error, due, now time.Duration) {
+// record takes due and now as times since the start of the run, and returns the outcome.
+func (r *recorder) record(n int64, resp response, err error, due, now time.Duration) string {
 	var scratch [32]byte
 	outcome := appendOutcome(scratch[:0], resp, err)
 
@@ -158,6 +174,7 @@ func (r *recorder) record(n int64, resp response, err error, due, now time.Durat
 	if r.observe != nil {
 		r.observe(Reply{Request: n, Outcome: s.outcome, Body: resp.body})
 	}
+	return s.outcome
 }
 
 func (r *recorder) add(outcome string) *series {
@@ -187,10 +204,10 @@ func appendOutcome(dst []byte, resp response, err error) []byte {
 	return strconv.AppendInt(append(dst, "HTTP_"...), int64(resp.status), 10)
 }
 
-func (r *recorder) result(elapsed time.Duration) Result {
-	result := Result{Outcomes: map[string]Tally{}, Elapsed: elapsed, FirstErr: r.firstErr}
+func (r *recorder) outcomes(elapsed time.Duration) Outcomes {
+	outcomes := Outcomes{}
 	for outcome, s := range r.series {
-		result.Outcomes[outcome] = Tally{PerSecond: float64(s.inWindow) / min(elapsed, r.window).Seconds(), micros: s.micros}
+		outcomes[outcome] = Tally{PerSecond: float64(s.inWindow) / min(elapsed, r.window).Seconds(), micros: s.micros}
 	}
-	return result
+	return outcomes
 }
