@@ -31,7 +31,9 @@ func main() {
 	baseline.ServeIfAsked()
 
 	var flags commandLine
-	command := kong.Parse(&flags, kong.Description("Benchmarks of coupond. Tables go to stdout and progress to stderr."))
+	command := kong.Parse(&flags,
+		kong.Description("Benchmarks of coupond. Tables go to stdout and progress to stderr."),
+		kong.Vars{"workloads": bench.WorkloadNames()})
 	command.FatalIfErrorf(run(command, flags.Setup))
 }
 

@@ -51,7 +51,7 @@ func writeChart(w io.Writer, rows []row) error {
 	var c chart
 	for _, spec := range panels {
 		for _, group := range byWorkload(rows) {
-			if group[0].workload != spec.workload {
+			if group[0].workload.name != spec.workload {
 				continue
 			}
 			c.Panels = append(c.Panels, panel{Title: spec.title, X: c.Width, Bars: bars(group, spec.column)})

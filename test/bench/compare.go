@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"coupond/test/bench/baseline"
 	"coupond/test/load"
 )
 
@@ -46,10 +46,10 @@ func checkDuration(flag string, d time.Duration) error {
 // Compare measures the strategies side by side.
 type Compare struct {
 	Strategies    []string      `help:"Any of the default, coupond-pool and coupond-kafka." default:"no-op,naive,pessimistic,optimistic,optimistic-retry,conditional,redis-lock,redis-lock-version,gate-sync,textbook,per-request,coupond"`
-	Workloads     []string      `help:"Any of the default." enum:"sell-out,all-win,many-coupons,burst,kill-9,lease,serials" default:"sell-out,all-win,many-coupons,burst,kill-9,lease,serials"`
+	Workloads     []string      `help:"All if not given. Whatever their targets are held against is run too. ${workloads}"`
 	Connections   []int         `help:"Client connections; give several to sweep." default:"256"`
-	Pool          []int         `help:"SQL pool size of the baselines; give several to sweep." default:"16"`
-	BurstDuration time.Duration `help:"Length of the burst, whose stock is gone after a second." default:"5s"`
+	Pool          []int         `help:"SQL pool size of the baselines; give several to sweep, and targets use the fastest. If not given, 16 for claims on loopback and otherwise 64."`
+	BurstDuration time.Duration `help:"Length of the workloads that send at a constant rate." default:"5s"`
 	CSV           string        `help:"Also write the figures to this file." type:"path"`
 	SVG           string        `help:"Also draw the chart in this file." type:"path"`
 	Profile       string        `help:"Save a CPU profile of each timed part of coupond in this folder." type:"path"`
@@ -63,10 +63,15 @@ func (c *Compare) Validate() error {
 			return fmt.Errorf("--strategies: there is no %q", name)
 		}
 	}
+	for _, name := range c.Workloads {
+		if workloadNamed(name).name == "" {
+			return fmt.Errorf("--workloads: there is no %q", name)
+		}
+	}
 	if len(c.Connections) == 0 || slices.Min(c.Connections) < 1 || slices.Max(c.Connections) > load.MaxConnections {
 		return fmt.Errorf("--connections must be from 1 to %d", load.MaxConnections)
 	}
-	if len(c.Pool) == 0 || slices.Min(c.Pool) < 1 || slices.Max(c.Pool) > maxPool {
+	if len(c.Pool) > 0 && (slices.Min(c.Pool) < 1 || slices.Max(c.Pool) > maxPool) {
 		return fmt.Errorf("--pool must be from 1 to %d", maxPool)
 	}
 	if err := c.check(); err != nil {
@@ -90,7 +95,7 @@ func (c *Compare) Run(ctx context.Context, rig *Rig) error {
 		}
 	}
 	rows, err := c.measure(ctx, rig)
-	if slices.Contains(c.Workloads, serials) && ctx.Err() == nil {
+	if c.wants(serials) && ctx.Err() == nil {
 		err = errors.Join(err, rig.compareSerials(ctx, c.Rounds, c.Duration/4))
 	}
 	for _, connections := range c.Connections {
@@ -112,7 +117,7 @@ func (c *Compare) measure(ctx context.Context, rig *Rig) ([]row, error) {
 		f, err := c.attempt(ctx, rig, t, label)
 		if err != nil && ctx.Err() == nil {
 			rig.logf("FAILED: %v", err)
-			failures = append(failures, fmt.Errorf("%s under %s failed", t.strategy.name, t.workload))
+			failures = append(failures, fmt.Errorf("%s under %s failed", t.strategy.name, t.workload.name))
 		}
 		return f
 	}
@@ -126,8 +131,9 @@ func (c *Compare) measure(ctx context.Context, rig *Rig) ([]row, error) {
 		}
 	}
 	steadiness := "Drift: not checked."
-	if first := slices.IndexFunc(trials, trial.isTimed); first >= 0 && c.Rounds > 1 && ctx.Err() == nil {
-		steadiness = drift(trials[first], rounds[first][0].get(colAnswers), attempt(trials[first], "again").get(colAnswers))
+	if first := slices.IndexFunc(trials, trial.isRepeated); first >= 0 && c.Rounds > 1 && ctx.Err() == nil {
+		t := trials[first]
+		steadiness = drift(t, rounds[first][0].get(t.headline()), attempt(t, "again").get(t.headline()))
 	}
 	rows := make([]row, len(trials))
 	for i, t := range trials {
@@ -140,43 +146,47 @@ func (c *Compare) measure(ctx context.Context, rig *Rig) ([]row, error) {
 
 func (c *Compare) attempt(ctx context.Context, rig *Rig, t trial, label string) (figures, error) {
 	if c.Profile != "" && t.strategy.isCoupond() {
-		t.profile = filepath.Join(c.Profile, fmt.Sprintf("%s-%s-%d-%s.pprof", t.strategy.name, t.workload, t.connections, label))
+		t.profile = filepath.Join(c.Profile, fmt.Sprintf("%s-%s-%d-%s.pprof", t.strategy.name, t.workload.name, t.connections, label))
 	}
 	f, err := rig.measure(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	headline := colAnswers
-	if !t.isTimed() {
-		headline = colWins
-	}
-	rig.logf("%-7s %-12s %-18s %9s %s", label, t.workload, t.strategy.name, number(f[headline]), headline)
+	rig.logf("%-7s %-18s %-18s %9s %s", label, t.workload.name, t.strategy.name, number(f.get(t.headline())), t.headline())
 	if t.strategy.isCoupond() && f[colOversold]+f[colLost] > 0 {
 		err = fmt.Errorf("a promise is broken: %.0f oversold, %.0f wins lost", f[colOversold], f[colLost])
 	}
 	return f, err
 }
 
+func (c *Compare) wants(workload string) bool {
+	return len(c.Workloads) == 0 || slices.Contains(c.Workloads, workload)
+}
+
+// includes reports whether a strategy is run under a workload: because the workload was
+// asked for, or because the target of one that was is held against it.
+func (c *Compare) includes(w workload, s strategy) bool {
+	if c.wants(w.name) && w.suits(s) {
+		return true
+	}
+	return slices.ContainsFunc(goals, func(g goal) bool {
+		isMeasured := c.wants(g.of.workload) && slices.Contains(c.Strategies, g.of.strategy)
+		return isMeasured && g.against.workload == w.name && g.against.strategy == s.name
+	})
+}
+
 // trials lists one round, with the strategies of a workload next to each other.
 func (c *Compare) trials() []trial {
 	var trials []trial
-	for _, workload := range c.Workloads {
+	for _, w := range workloads {
 		for _, connections := range c.Connections {
 			for _, name := range c.Strategies {
-				t := trial{workload: workload, strategy: strategyNamed(name), connections: connections, duration: c.Duration}
-				if t.strategy.brief {
-					t.duration /= 2
-				} else if workload == burst {
-					t.duration = c.BurstDuration
+				s := strategyNamed(name)
+				if !c.includes(w, s) {
+					continue
 				}
-				pools := c.Pool
-				if t.strategy.isCoupond() || !t.strategy.stores() {
-					pools = []int{0}
-				}
-				for _, t.pool = range pools {
-					if t.applies() {
-						trials = append(trials, t)
-					}
+				for _, pool := range c.pools(w, s) {
+					trials = append(trials, trial{workload: w, strategy: s, connections: connections, pool: pool, duration: c.duration(w, s)})
 				}
 			}
 		}
@@ -184,31 +194,34 @@ func (c *Compare) trials() []trial {
 	return trials
 }
 
-func (t trial) applies() bool {
-	switch t.workload {
-	case killNine:
-		return t.strategy.stores()
-	case leaseEnds:
-		return t.strategy.name == baseline.RedisLock || t.strategy.name == baseline.RedisLockVersion
+func (c *Compare) pools(w workload, s strategy) []int {
+	switch {
+	case s.isCoupond() || !s.stores():
+		return []int{0}
+	case len(c.Pool) > 0:
+		return c.Pool
 	}
-	return t.isTimed()
+	return []int{cmp.Or(w.tuning.pool, defaultPool)}
 }
 
-// isRepeated is false for a trial that looks for a fault, and for a burst that is
-// bound to swamp its strategy: another round of either tells nothing new.
-func (t trial) isRepeated() bool {
-	swamped := t.workload == burst && t.strategy.brief
-	return t.isTimed() && !swamped
+func (c *Compare) duration(w workload, s strategy) time.Duration {
+	switch {
+	case s.brief:
+		return c.Duration / 2
+	case w.constantRate:
+		return c.BurstDuration
+	}
+	return c.Duration
 }
 
-// isTimed is false for the workloads that look for a fault.
-func (t trial) isTimed() bool {
-	return slices.Contains([]string{sellOut, allWin, manyCoupons, burst}, t.workload)
-}
+// isRepeated is false for a trial that runs in the first round only.
+func (t trial) isRepeated() bool { return !t.workload.once && !t.strategy.brief }
+
+func (t trial) headline() column { return cmp.Or(t.workload.headline, colAnswers) }
 
 func drift(t trial, first, last float64) string {
 	change := last/first - 1
-	finding := fmt.Sprintf("%s under %s moved by %+.1f%% from the start of the run to its end.", t.strategy.name, t.workload, 100*change)
+	finding := fmt.Sprintf("%s under %s moved by %+.1f%% from the start of the run to its end.", t.strategy.name, t.workload.name, 100*change)
 	if math.Abs(change) <= maxDrift {
 		return "Drift: " + finding
 	}

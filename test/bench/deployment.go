@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"time"
@@ -22,8 +23,8 @@ const (
 type operator interface {
 	// create makes count open coupons and returns their IDs.
 	create(ctx context.Context, count int, total int64) ([]int64, error)
-	// grant makes the first count users holders, and returns once their rows are stored.
-	grant(ctx context.Context, coupon int64, users load.Users, count int64) error
+	// fill makes the first count users the holders of a new coupon. Their rows may come later.
+	fill(ctx context.Context, coupon int64, users load.Users, count int64) error
 }
 
 // deployment is one strategy running on a Redis and a database of its own, so that
@@ -169,6 +170,14 @@ func (d *deployment) createOne(ctx context.Context, total int64) (int64, error) 
 	return ids[0], nil
 }
 
+// grant is fill that returns once the rows are stored.
+func (d *deployment) grant(ctx context.Context, coupon int64, users load.Users, count int64) error {
+	if err := d.fill(ctx, coupon, users, count); err != nil {
+		return err
+	}
+	return d.awaitRows(ctx, coupon, count)
+}
+
 // restart replaces the server by one with a fresh heap.
 func (d *deployment) restart() error {
 	if err := d.server.Stop(); err != nil {
@@ -182,6 +191,30 @@ func (d *deployment) restart() error {
 func (d *deployment) stored(ctx context.Context) (rows int64, err error) {
 	err = d.database.DB.GetContext(ctx, &rows, `SELECT COALESCE(SUM(issued_quantity), 0) FROM coupons`)
 	return rows, err
+}
+
+// commits returns how many transactions have written to MySQL. Unlike Com_commit, this
+// counts a statement that commits by itself, and not a transaction that only read.
+func (d *deployment) commits(ctx context.Context) (count float64, err error) {
+	var name string
+	err = d.database.DB.QueryRowContext(ctx, `SHOW GLOBAL STATUS LIKE 'Binlog_cache_use'`).Scan(&name, &count)
+	return count, err
+}
+
+// withWritersBlocked runs do while nothing can write an issuance. Unlike a pause of
+// MySQL, the lock lets reads and the instance's heartbeat through.
+func (d *deployment) withWritersBlocked(ctx context.Context, do func() error) error {
+	lock, err := d.database.DB.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if _, err := lock.ExecContext(ctx, `LOCK TABLES issuances READ`); err != nil {
+		return err
+	}
+	err = do()
+	_, unlockErr := lock.ExecContext(context.WithoutCancel(ctx), `UNLOCK TABLES`)
+	return errors.Join(err, unlockErr)
 }
 
 // awaitRows waits until a coupon has that many rows.

@@ -12,6 +12,9 @@ import (
 const (
 	soldOut       = "SOLD_OUT"
 	alreadyIssued = "ALREADY_ISSUED"
+	notStarted    = "NOT_STARTED"
+	ended         = "ENDED"
+	paused        = "PAUSED"
 	queueFull     = "QUEUE_FULL"
 )
 
@@ -21,6 +24,12 @@ type column string
 const (
 	colAnswers       column = "answers/s"
 	colRows          column = "rows/s"
+	colSeconds       column = "seconds"
+	colCommits       column = "commits"
+	colReads         column = "reads/s"
+	colP50           column = "p50 ms"
+	colP99           column = "p99 ms"
+	colFollowUpP99   column = "follow-up p99 ms"
 	colWinP50        column = "win p50 ms"
 	colWinP99        column = "win p99 ms"
 	colSoldOutP50    column = "sold out p50 ms"
@@ -47,7 +56,8 @@ const (
 
 // columns is the order in which they are printed.
 var columns = []column{
-	colAnswers, colRows, colWinP50, colWinP99, colSoldOutP50, colSoldOutP99, colRepeatP50, colRepeatP99,
+	colSeconds, colAnswers, colRows, colReads, colCommits, colP50, colP99,
+	colWinP50, colWinP99, colSoldOutP50, colSoldOutP99, colRepeatP50, colRepeatP99, colFollowUpP99,
 	colErrors, colLastRow, colLastRowCalc, colBacklogMiddle, colBacklogEnd, colBacklogGrowth,
 	colServerCPU, colRedisCPU, colMySQLCPU, colKafkaCPU, colGeneratorCPU, colRSS,
 	colWins, colCounter, colOversold, colLost,
@@ -79,12 +89,29 @@ func (f figures) addAnswers(result load.Result) {
 			f[percentiles[1]] = milliseconds(tally.Percentile(99))
 		}
 	}
+	if tally := result.FollowUps[load.OK]; tally.Count() > 0 {
+		f[colFollowUpP99] = milliseconds(tally.Percentile(99))
+	}
+	f[colErrors] += otherThan(load.OK, result.FollowUps)
+}
+
+// addOutcome is addAnswers for requests that should all have the one outcome.
+func (f figures) addOutcome(result load.Result, outcome string) {
+	tally := result.Outcomes[outcome]
+	f[colAnswers], f[colErrors] = tally.PerSecond, otherThan(outcome, result.Outcomes)
+	if tally.Count() > 0 {
+		f[colP50], f[colP99] = milliseconds(tally.Percentile(50)), milliseconds(tally.Percentile(99))
+	}
+}
+
+func otherThan(outcome string, outcomes load.Outcomes) float64 {
+	return float64(outcomes.Count() - outcomes[outcome].Count())
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 // summarise takes the median of each column, but the worst of those that report
-// a broken promise, which no median may hide.
+// errors or a broken promise, which no median may hide.
 func summarise(rounds []figures) figures {
 	summary := figures{}
 	for _, c := range columns {
@@ -96,7 +123,7 @@ func summarise(rounds []figures) figures {
 		}
 		switch {
 		case len(values) == 0:
-		case c == colOversold || c == colLost:
+		case c == colErrors || c == colOversold || c == colLost:
 			summary[c] = slices.Max(values)
 		default:
 			summary[c] = median(values)

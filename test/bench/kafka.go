@@ -66,29 +66,18 @@ func (d *deployment) drainBacklog(ctx context.Context, coupon, count int64) ([]f
 	}, nil
 }
 
-// buildBacklog leaves count issuances in the topic and no instance running. A lock on
-// their table keeps the sweeper from writing them, and unlike a pause of MySQL it
-// lets the instance's heartbeat through.
-func (d *deployment) buildBacklog(ctx context.Context, coupon, count int64) (err error) {
-	lock, err := d.database.DB.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if _, err := lock.ExecContext(ctx, `LOCK TABLES issuances READ`); err != nil {
-		return err
-	}
-	defer func() {
-		d.server.Kill()
-		_, unlockErr := lock.ExecContext(ctx, `UNLOCK TABLES`)
-		err = errors.Join(err, unlockErr)
-	}()
-	if err := d.fill(ctx, coupon, d.rig.crowd(), count); err != nil {
-		return err
-	}
-	return await(ctx, "Kafka to acknowledge the backlog", drainPatience, func() (bool, error) {
-		depth, err := d.admin.Metric(ctx, "coupond_queue_depth", nil)
-		return depth == 0, err
+// buildBacklog leaves count issuances in the topic and no instance running. The
+// sweeper would write them if it were not blocked.
+func (d *deployment) buildBacklog(ctx context.Context, coupon, count int64) error {
+	return d.withWritersBlocked(ctx, func() error {
+		defer d.server.Kill()
+		if err := d.fill(ctx, coupon, d.rig.crowd(), count); err != nil {
+			return err
+		}
+		return await(ctx, "Kafka to acknowledge the backlog", drainPatience, func() (bool, error) {
+			depth, err := d.admin.Metric(ctx, "coupond_queue_depth", nil)
+			return depth == 0, err
+		})
 	})
 }
 

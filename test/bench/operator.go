@@ -22,13 +22,17 @@ const (
 	drainPatience = time.Minute
 )
 
+func usualTerms(total int64) client.Terms {
+	return client.Terms{Name: "Benchmark", TotalQuantity: total, ValidityDays: 7}
+}
+
 type baselineOperator struct{ seeder baseline.Seeder }
 
 func (o baselineOperator) create(ctx context.Context, count int, total int64) ([]int64, error) {
 	return o.seeder.Create(ctx, count, total)
 }
 
-func (o baselineOperator) grant(ctx context.Context, coupon int64, users load.Users, count int64) error {
+func (o baselineOperator) fill(ctx context.Context, coupon int64, users load.Users, count int64) error {
 	return o.seeder.Grant(ctx, coupon, userIDs(users, 0, count))
 }
 
@@ -37,7 +41,7 @@ type coupondOperator struct{ d *deployment }
 func (o coupondOperator) create(ctx context.Context, count int, total int64) ([]int64, error) {
 	ids := make([]int64, count)
 	return ids, inParallel(ctx, createWorkers, count, func(ctx context.Context, i int) error {
-		coupon, err := o.d.admin.Create(ctx, client.Terms{Name: "Benchmark", TotalQuantity: total, ValidityDays: 7})
+		coupon, err := o.d.admin.Create(ctx, usualTerms(total))
 		if err != nil {
 			return fmt.Errorf("create a coupon: %w", err)
 		}
@@ -46,15 +50,9 @@ func (o coupondOperator) create(ctx context.Context, count int, total int64) ([]
 	})
 }
 
-func (o coupondOperator) grant(ctx context.Context, coupon int64, users load.Users, count int64) error {
-	if err := o.d.fill(ctx, coupon, users, count); err != nil {
-		return err
-	}
-	return o.d.awaitRows(ctx, coupon, count)
-}
-
-// fill makes the first count users win through issue-batch, at the pace the queue allows.
-func (d *deployment) fill(ctx context.Context, coupon int64, users load.Users, count int64) error {
+// fill goes through issue-batch, at the pace that the queue allows.
+func (o coupondOperator) fill(ctx context.Context, coupon int64, users load.Users, count int64) error {
+	d := o.d
 	return inParallel(ctx, grantWorkers, int((count+fullBatch-1)/fullBatch), func(ctx context.Context, batch int) error {
 		first := int64(batch) * fullBatch
 		if first > 0 && first%grantsReported == 0 {

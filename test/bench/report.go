@@ -69,7 +69,7 @@ func grouped(n int64) string {
 func byWorkload(rows []row) [][]row {
 	var groups [][]row
 	for i, r := range rows {
-		if i == 0 || r.workload != rows[i-1].workload {
+		if i == 0 || r.workload.name != rows[i-1].workload.name {
 			groups = append(groups, nil)
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], r)
@@ -92,7 +92,7 @@ func (r row) label(group []row) string {
 // printRows prints each workload with the columns that apply to it.
 func printRows(w io.Writer, rows []row) {
 	for _, group := range byWorkload(rows) {
-		t := table{title: group[0].workload, rows: [][]string{{"strategy"}}}
+		t := table{title: group[0].workload.name, rows: [][]string{{"strategy"}}}
 		for _, r := range group {
 			t.rows = append(t.rows, []string{r.label(group)})
 		}
@@ -115,7 +115,7 @@ func writeCSV(w io.Writer, rows []row) error {
 		records[0] = append(records[0], string(c))
 	}
 	for _, r := range rows {
-		record := []string{r.workload, r.strategy.name, strconv.Itoa(r.connections), ""}
+		record := []string{r.workload.name, r.strategy.name, strconv.Itoa(r.connections), ""}
 		if r.pool != 0 {
 			record[3] = strconv.Itoa(r.pool)
 		}

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"strconv"
 	"time"
 
 	"coupond/internal/client"
@@ -20,11 +18,9 @@ const (
 	smallCoupons = 10
 	// sqlConnections is enough to keep a route that reads SQL busy.
 	sqlConnections = 32
-	// stride is a prime that walks over the holders without repeating one.
-	stride    = 1_000_000_007
-	maxSize   = endlessStock / 2
-	pageSize  = 100
-	idleSpell = 3 * time.Second
+	maxSize        = endlessStock / 2
+	pageSize       = 100
+	idleSpell      = 3 * time.Second
 	// smallExports brings the heap to its working size, as one long export does.
 	smallExports = 20
 )
@@ -56,8 +52,7 @@ func (c *Routes) Run(ctx context.Context, rig *Rig) error {
 type shop struct {
 	*deployment
 	coupon   int64
-	holders  load.Users
-	rows     int64
+	held     holdings
 	redeemed int64
 	pages    []load.Request // spread over the whole list
 }
@@ -73,13 +68,13 @@ func (r *Rig) openShop(ctx context.Context, coupons int, rows int64) (*shop, err
 		d.close()
 		return nil, err
 	}
-	return &shop{deployment: d, coupon: ids[0], holders: r.crowd(), rows: rows}, nil
+	return &shop{deployment: d, coupon: ids[0], held: holdings{users: r.crowd(), coupons: ids[:1], holders: rows}}, nil
 }
 
 // stock stores the rows, and walks the list once because cursors cannot be made up.
 func (s *shop) stock(ctx context.Context) error {
-	s.rig.logf("storing %s rows", grouped(s.rows))
-	if err := s.grant(ctx, s.coupon, s.holders, s.rows); err != nil {
+	s.rig.logf("storing %s rows", grouped(s.held.holders))
+	if err := s.store(ctx, s.held); err != nil {
 		return err
 	}
 	for at := (client.Cursor{Limit: fullBatch}); ; {
@@ -98,21 +93,14 @@ func (s *shop) stock(ctx context.Context) error {
 	}
 }
 
-func (s *shop) holder(n int64) string { return s.holders.ID(n % s.rows * stride % s.rows) }
-
 func (s *shop) wallets(pace Pace) load.Plan {
-	return s.plan(func(dst []byte, n int64) []byte {
-		return s.target.Append(dst, load.Request{Method: http.MethodGet, Path: "/wallet", User: s.holder(n)})
-	}, sqlConnections, pace.Duration/2)
+	return s.plan(s.reads("/wallet", s.held.scattered), sqlConnections, pace.Duration/2)
 }
 
 // redeems spends each issuance once, because a repeat writes nothing.
 func (s *shop) redeems(pace Pace) load.Plan {
-	first, path := s.redeemed, client.CouponPath(s.coupon, "/redeem")
-	plan := s.plan(func(dst []byte, n int64) []byte {
-		body := `{"order_id":"order-` + strconv.FormatInt(first+n, 10) + `"}`
-		return s.target.Append(dst, load.Request{Method: http.MethodPost, Path: path, User: s.holder(first + n), Body: []byte(body)})
-	}, sqlConnections, pace.Duration/2)
+	plan := s.plan(s.orders("/redeem", s.held.scattered), sqlConnections, pace.Duration/2)
+	plan.First = s.redeemed
 	plan.Requests = int64(smallRows / pace.Rounds)
 	s.redeemed += plan.Requests
 	return plan
@@ -203,14 +191,14 @@ func (s *shop) exportMemory(ctx context.Context) ([]finding, error) {
 		return nil, err
 	}
 	start := time.Now()
-	large, err := peakMB(ctx, s.server.PID(), func() error { return s.export(ctx, s.coupon, s.rows) })
+	large, err := peakMB(ctx, s.server.PID(), func() error { return s.export(ctx, s.coupon, s.held.holders) })
 	if err != nil {
 		return nil, err
 	}
-	what := fmt.Sprintf("export: peak RSS for %s rows (%s MB), against %s (%s MB)", grouped(s.rows), number(large), grouped(smallRows), number(small))
+	what := fmt.Sprintf("export: peak RSS for %s rows (%s MB), against %s (%s MB)", grouped(s.held.holders), number(large), grouped(smallRows), number(small))
 	return []finding{
 		{what, large / small, "x", atMost(1.25)},
-		{what: "export: rows", value: float64(s.rows) / time.Since(start).Seconds(), unit: "/s"},
+		{what: "export: rows", value: float64(s.held.holders) / time.Since(start).Seconds(), unit: "/s"},
 	}, nil
 }
 

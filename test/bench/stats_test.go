@@ -92,7 +92,7 @@ func TestThrottlingIsReadFromEitherKindOfCgroup(t *testing.T) {
 
 func sampleRows() []row {
 	of := func(name string, pool int, answers float64) row {
-		return row{trial{workload: sellOut, strategy: strategyNamed(name), connections: 256, pool: pool}, figures{colAnswers: answers}}
+		return row{trial{workload: workloadNamed(sellOut), strategy: strategyNamed(name), connections: 256, pool: pool}, figures{colAnswers: answers}}
 	}
 	return []row{of(baseline.NoOp, 0, 50_000), of(baseline.PerRequest, 8, 10_000), of(baseline.PerRequest, 32, 15_000), of(coupond, 0, 36_000)}
 }

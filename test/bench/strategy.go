@@ -20,7 +20,7 @@ type strategy struct {
 	queue string
 	// lagging marks a baseline whose backlog takes minutes to write, one commit a win.
 	lagging bool
-	// brief marks a baseline that no target names. It runs for half the time.
+	// brief marks a baseline that no target names. It runs once, for half the time.
 	brief bool
 }
 
@@ -50,6 +50,10 @@ func strategyNamed(name string) strategy {
 }
 
 func (s strategy) isCoupond() bool { return s.queue != "" }
+
+func (s strategy) isLock() bool {
+	return s.name == baseline.RedisLock || s.name == baseline.RedisLockVersion
+}
 
 // stores is false for the one strategy whose answers mean nothing.
 func (s strategy) stores() bool { return s.name != baseline.NoOp }

@@ -1,99 +1,131 @@
 package bench
 
 import (
-	"fmt"
-	"io"
-	"math"
-
 	"coupond/test/bench/baseline"
 )
 
-// finding is one figure, with the target that it is held to if it has one.
-type finding struct {
-	what   string
-	value  float64
-	unit   string
-	target target
+// cell names one figure of a run.
+type cell struct {
+	workload, strategy string
+	column             column
 }
 
-// target is a bound. The zero value is no target.
-type target struct {
-	side  int // +1 if the value should be at least bound, -1 if at most
-	bound float64
-}
+func ours(workload string, c column) cell      { return cell{workload, coupond, c} }
+func answersOf(workload, strategy string) cell { return cell{workload, strategy, colAnswers} }
 
-func atLeast(bound float64) target { return target{+1, bound} }
-func atMost(bound float64) target  { return target{-1, bound} }
-
-// report prints what measure found, even if it then failed.
-func (r *Rig) report(title string, measure func() ([]finding, error)) error {
-	r.logf("%s", title)
-	findings, err := measure()
-	printFindings(r.out, title, findings)
-	if err != nil {
-		return fmt.Errorf("%s: %w", title, err)
-	}
-	return nil
-}
-
-// printFindings leaves out what was not measured.
-func printFindings(w io.Writer, title string, findings []finding) {
-	t := table{title: title, rows: [][]string{{"measure", "result", "target", "verdict"}}}
-	for _, f := range findings {
-		if math.IsNaN(f.value) {
-			continue
-		}
-		var target, verdict string
-		if f.target.side != 0 {
-			target, verdict = "≥ ", "met"
-			if f.target.side < 0 {
-				target = "≤ "
-			}
-			target += number(f.target.bound) + f.unit
-			if (f.value-f.target.bound)*float64(f.target.side) < 0 {
-				verdict = "MISSED"
-			}
-		}
-		t.rows = append(t.rows, []string{f.what, number(f.value) + f.unit, target, verdict})
-	}
-	t.print(w)
-}
-
-// lookup returns a figure at the strategy's fastest pool size, or NaN if it was not measured.
-func lookup(rows []row, connections int, workload, strategy string, c column) float64 {
+// in returns the figure at the strategy's fastest pool size, or NaN if it was not measured.
+func (c cell) in(rows []row, connections int) float64 {
 	var best figures
 	for _, r := range rows {
-		if r.connections == connections && r.workload == workload && r.strategy.name == strategy &&
+		if r.connections == connections && r.workload.name == c.workload && r.strategy.name == c.strategy &&
 			(best == nil || r.figures[colAnswers] > best[colAnswers]) {
 			best = r.figures
 		}
 	}
-	return best.get(c)
+	return best.get(c.column)
+}
+
+// goal is a line of the table of targets: a figure, or its ratio to another.
+type goal struct {
+	what    string
+	of      cell
+	against cell   // zero for a figure by itself
+	unit    string // a ratio is in "x" or "%"
+	target  target
+}
+
+// versus holds coupond's answers against a baseline's under the same workload.
+func versus(workload, strategy, unit string, t target) goal {
+	return goal{workload + " answers, against " + strategy, answersOf(workload, coupond), answersOf(workload, strategy), unit, t}
+}
+
+// ofNoOp holds coupond's answers against those of no-op under a workload that runs nearby.
+func ofNoOp(workload, nearby string, t target) goal {
+	return goal{workload + " answers, against no-op", answersOf(workload, coupond), answersOf(nearby, baseline.NoOp), "%", t}
+}
+
+// beside holds a figure of coupond's against its own under another workload.
+func beside(workload, other string, c column, unit string, t target) goal {
+	return goal{workload + " " + string(c) + ", against " + other, ours(workload, c), ours(other, c), unit, t}
+}
+
+// alone is a figure of coupond's by itself.
+func alone(workload string, c column, t target) goal {
+	return goal{what: workload + " " + string(c), of: ours(workload, c), target: t}
+}
+
+// storedVersus holds the rows that coupond stores against a baseline's figure.
+func storedVersus(workload, strategy string, c column, unit string, t target) goal {
+	return goal{workload + " stored rows, against " + strategy + "'s " + string(c), ours(workload, colRows), cell{workload, strategy, c}, unit, t}
+}
+
+func kafkaShare(workload string) goal {
+	return goal{workload + " answers, kafka against channel", answersOf(workload, coupondKafka), answersOf(workload, coupond), "%", atLeast(70)}
+}
+
+var noTarget target
+
+var goals = []goal{
+	versus(sellOut, baseline.PerRequest, "x", atLeast(2)),
+	versus(sellOut, baseline.Textbook, "x", atLeast(4)),
+	versus(sellOut, baseline.NoOp, "%", atLeast(80)),
+	kafkaShare(sellOut),
+	ofNoOp(refuseArchived, sellOut, atLeast(70)),
+	ofNoOp(refuseNotStarted, sellOut, atLeast(70)),
+	ofNoOp(refuseEnded, sellOut, atLeast(70)),
+	ofNoOp(refusePaused, sellOut, atLeast(70)),
+	ofNoOp(refuseHolder, sellOut, atLeast(70)),
+
+	versus(allWin, baseline.PerRequest, "x", atLeast(2)),
+	storedVersus(allWin, baseline.PerRequest, colRows, "x", atLeast(100)),
+	storedVersus(allWin, baseline.NoOp, colAnswers, "%", atLeast(55)),
+	alone(allWin, colBacklogGrowth, atMost(5)),
+	kafkaShare(allWin),
+	beside(allWinCommit, allWin, colAnswers, "%", atLeast(80)),
+	versus(hundredCoupons, baseline.PerRequest, "x", atLeast(1.3)),
+	storedVersus(hundredCoupons, baseline.PerRequest, colAnswers, "x", noTarget),
+	alone(hundredCoupons, colLost, atMost(0)),
+	versus(manyCoupons, baseline.PerRequest, "x", atLeast(1.3)),
+	storedVersus(manyCoupons, baseline.PerRequest, colAnswers, "x", noTarget),
+	alone(manyCoupons, colLost, atMost(0)),
+	beside(manyCouponsRead, manyCoupons, colAnswers, "%", noTarget),
+	alone(manyCouponsRead, colReads, noTarget),
+	alone(manyCouponsRead, colErrors, atMost(0)),
+
+	{"burst win p99, against textbook", ours(burst, colWinP99), cell{burst, baseline.Textbook, colWinP99}, "x", atMost(0.5)},
+	alone(burst, colWinP99, atMost(26)),
+
+	beside(dropWallet, drop, colSeconds, "x", atMost(2.5)),
+	alone(dropWallet, colErrors, atMost(0)),
+	alone(dropWallet, colCommits, atMost(99)),
+	beside(dropRedeem, drop, colSeconds, "x", atMost(6)),
+	alone(dropRedeem, colErrors, atMost(0)),
+	alone(dropRedeem, colCommits, noTarget),
+	alone(steadyWallet, colErrors, atMost(0)),
+	alone(steadyWallet, colBacklogGrowth, atMost(5)),
+
+	ofNoOp(wallet, wallet, atLeast(45)),
+	ofNoOp(walletItem, wallet, atLeast(45)),
+	ofNoOp(walletFull, wallet, noTarget),
+	beside(walletBacklog, wallet, colAnswers, "%", atLeast(50)),
+	alone(walletBacklog, colErrors, atMost(0)),
+
+	ofNoOp(redeem, redeem, atLeast(12)),
+	ofNoOp(release, redeem, atLeast(12)),
+	ofNoOp(redeemSpread, redeem, atLeast(12)),
 }
 
 func targets(rows []row, connections int) []finding {
-	of := func(workload, strategy string, c column) float64 {
-		return lookup(rows, connections, workload, strategy, c)
+	findings := make([]finding, len(goals))
+	for i, g := range goals {
+		value := g.of.in(rows, connections)
+		if g.against != (cell{}) {
+			value /= g.against.in(rows, connections)
+		}
+		if g.unit == "%" {
+			value *= 100
+		}
+		findings[i] = finding{g.what, value, g.unit, g.target}
 	}
-	against := func(workload, strategy string, c column) float64 {
-		return of(workload, coupond, c) / of(workload, strategy, c)
-	}
-	kafkaShare := func(workload string) float64 { return 100 / against(workload, coupondKafka, colAnswers) }
-	return []finding{
-		{"sell-out answers, against per-request", against(sellOut, baseline.PerRequest, colAnswers), "x", atLeast(2)},
-		{"sell-out answers, against textbook", against(sellOut, baseline.Textbook, colAnswers), "x", atLeast(4)},
-		{"sell-out answers, against no-op", 100 * against(sellOut, baseline.NoOp, colAnswers), "%", atLeast(80)},
-		{"all-win answers, against per-request", against(allWin, baseline.PerRequest, colAnswers), "x", atLeast(1.5)},
-		{"all-win answers, against per-request (stretch)", against(allWin, baseline.PerRequest, colAnswers), "x", atLeast(2)},
-		{"all-win stored rows, against per-request", against(allWin, baseline.PerRequest, colRows), "x", atLeast(50)},
-		{
-			"all-win stored rows, against no-op's answers",
-			100 * of(allWin, coupond, colRows) / of(allWin, baseline.NoOp, colAnswers), "%", atLeast(55),
-		},
-		{"all-win backlog growth, as a share of wins", of(allWin, coupond, colBacklogGrowth), "%", atMost(5)},
-		{"burst p99 of wins, against textbook", against(burst, baseline.Textbook, colWinP99), "x", atMost(0.5)},
-		{"burst p99 of wins", of(burst, coupond, colWinP99), " ms", atMost(26)},
-		{"sell-out answers, kafka against channel", kafkaShare(sellOut), "%", atLeast(70)},
-		{"all-win answers, kafka against channel", kafkaShare(allWin), "%", atLeast(70)},
-	}
+	return findings
 }

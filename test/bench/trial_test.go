@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 func tiny(t *testing.T, workload, name string) figures {
 	t.Helper()
 	rig := &Rig{mysql: testbed.DatabaseFor(t).Server, out: io.Discard, log: t.Output(), started: time.Now()}
-	f, err := rig.measure(t.Context(), trial{workload: workload, strategy: strategyNamed(name), connections: 8, duration: minDuration})
+	f, err := rig.measure(t.Context(), trial{workload: workloadNamed(workload), strategy: strategyNamed(name), connections: 8, duration: minDuration})
 	require.NoError(t, err)
 	return f
 }

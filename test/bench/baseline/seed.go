@@ -2,11 +2,15 @@ package baseline
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/redis/go-redis/v9"
 )
+
+// rowsPerInsert keeps a statement within MySQL's 65,535 parameters.
+const rowsPerInsert = 10_000
 
 // The tables have the columns that coupond's are documented to have, so one set
 // of queries checks both. Like coupond's, issuances has two indexes.
@@ -67,15 +71,17 @@ func (s Seeder) Create(ctx context.Context, count int, total int64) ([]int64, er
 	return ids, err
 }
 
-// Grant makes up to 16,000 users the first holders of a new coupon.
+// Grant makes users the first holders of a new coupon.
 func (s Seeder) Grant(ctx context.Context, coupon int64, users []string) error {
-	wins := make([]issuance, len(users))
+	wins, now := make([]issuance, len(users)), time.Now()
 	for i, user := range users {
-		wins[i] = issuance{CouponID: coupon, UserID: user, Serial: int64(i + 1), IssuedAt: time.Now()}
+		wins[i] = issuance{CouponID: coupon, UserID: user, Serial: int64(i + 1), IssuedAt: now, ExpiresAt: now.Add(validity)}
 	}
-	if _, err := s.DB.NamedExecContext(ctx, `INSERT INTO issuances (coupon_id, serial, user_id, issued_at)
-		VALUES (:couponid, :serial, :userid, :issuedat)`, wins); err != nil {
-		return err
+	for chunk := range slices.Chunk(wins, rowsPerInsert) {
+		if _, err := s.DB.NamedExecContext(ctx, `INSERT INTO issuances (coupon_id, serial, user_id, issued_at, expires_at)
+			VALUES (:couponid, :serial, :userid, :issuedat, :expiresat)`, chunk); err != nil {
+			return err
+		}
 	}
 	if _, err := s.DB.ExecContext(ctx, `UPDATE coupons SET issued_quantity = ? WHERE id = ?`, len(users), coupon); err != nil {
 		return err

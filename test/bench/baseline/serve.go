@@ -74,6 +74,10 @@ func (s *server) serve(ctx context.Context) (err error) {
 	router := gin.New()
 	router.GET("/readyz", doNothing)
 	router.POST("/coupons/:id/issue", handler)
+	if s.Name == NoOp {
+		router.GET("/wallet", doNothing)
+		router.POST("/coupons/:id/redeem", doNothing)
+	}
 	httpServer := api.NewHTTPServer(router, slog.Default())
 	httpServer.Addr = s.Listen
 	return httpServer.ListenAndServe()
