@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -41,4 +42,13 @@ func (c columns) update(table, where string) string {
 		assignments[i] = name + " = :" + name
 	}
 	return "UPDATE " + table + " SET " + strings.Join(assignments, ", ") + " WHERE " + where
+}
+
+// orUpdate returns the end of an INSERT, by which it sets these columns of a row that exists.
+func (c columns) orUpdate(d dialect) string {
+	assignments := make([]string, len(c))
+	for i, name := range c {
+		assignments[i] = name + " = " + fmt.Sprintf(d.inserted, name)
+	}
+	return d.orUpdate + strings.Join(assignments, ", ")
 }

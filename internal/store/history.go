@@ -28,13 +28,16 @@ var (
 	insertEvent  = append(columns{"position"}, eventColumns...).insertInto("history")
 )
 
-// record adds an event to history, as of now, with the position 0.
+// newEvent is a row for insertEvent, whose position is 0.
+type newEvent struct {
+	issuance.Event
+	Position int64 `db:"position"`
+}
+
+// record adds an event to history, as of now.
 func record(ctx context.Context, tx *sqlx.Tx, e issuance.Event) error {
 	e.At = now()
-	_, err := tx.NamedExecContext(ctx, insertEvent, struct {
-		issuance.Event
-		Position int64 `db:"position"`
-	}{Event: e})
+	_, err := tx.NamedExecContext(ctx, insertEvent, newEvent{Event: e})
 	return err
 }
 

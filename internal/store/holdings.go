@@ -24,8 +24,6 @@ var ErrNotIssued = issuance.Refuse(issuance.NotIssued, "the user holds no issuan
 var (
 	holdingColumns = columnsOf[issuance.Holding]()
 	selectHoldings = holdingColumns.selectFrom("issuances")
-	// What the claim decided never changes.
-	updateHolding = holdingColumns.without(columnsOf[issuance.Issuance]()...).update("issuances", "coupon_id = :coupon_id AND serial = :serial")
 )
 
 func scanHoldings(ctx context.Context, db sqlx.QueryerContext, visit func(issuance.Holding), tail string, args ...any) error {
@@ -66,22 +64,6 @@ func (s *Store) holdingsOf(ctx context.Context, db sqlx.QueryerContext, couponID
 // HoldingsOf returns, by user, the rows that the given users have of a coupon.
 func (s *Store) HoldingsOf(ctx context.Context, couponID int64, users []string) (map[string]issuance.Holding, error) {
 	return s.holdingsOf(ctx, s.reads, couponID, users)
-}
-
-// Holding returns a user's row of a coupon.
-func (s *Store) Holding(ctx context.Context, couponID int64, user string) (issuance.Holding, error) {
-	return holdingOf(ctx, s.reads, couponID, user, "")
-}
-
-func holdingOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, user, lock string) (issuance.Holding, error) {
-	found, err := queryHoldings(ctx, db, "WHERE user_id = ? AND coupon_id = ?"+lock, user, couponID)
-	if err != nil {
-		return issuance.Holding{}, err
-	}
-	if len(found) == 0 {
-		return issuance.Holding{}, ErrNotIssued
-	}
-	return found[0], nil
 }
 
 // Recount is a coupon's total and counter beside the number of its rows.
@@ -131,13 +113,4 @@ func (s *Store) AllHoldings(ctx context.Context, couponID int64) iter.Seq2[[]iss
 	return issuance.AllPages(scanChunk, func(at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
 		return s.Holdings(ctx, couponID, at)
 	})
-}
-
-// Wallet returns a page of a user's rows by coupon. It leaves out coupons of
-// [issuance.AccessBackend] unless withBackend is set.
-func (s *Store) Wallet(ctx context.Context, user string, withBackend bool, cursor issuance.Cursor) (issuance.Page[issuance.Holding], error) {
-	holdings, err := queryHoldings(ctx, s.reads, `WHERE user_id = ? AND coupon_id > ?
-		AND (? OR (SELECT access FROM coupons WHERE id = coupon_id) <> 'backend') ORDER BY coupon_id LIMIT ?`,
-		user, cursor.After, withBackend, cursor.Limit+1)
-	return page(holdings, cursor, func(h issuance.Holding) int64 { return h.CouponID }), err
 }

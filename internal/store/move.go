@@ -41,12 +41,12 @@ func (m Move) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("--mysql %w", err)
 	}
-	from := &Store{dialect: sqliteDialect}
+	from := newStore(sqliteDialect)
 	defer from.Close()
 	if err := from.openFolder(ctx, m.Folder, Existing); err != nil {
 		return fmt.Errorf("--data %s: %w", m.Folder, err)
 	}
-	to := &Store{dialect: mysqlDialect}
+	to := newStore(mysqlDialect)
 	defer to.Close()
 	// As for a migration, one connection holds the lock and neither has a timeout.
 	to.changes, err = to.mysqlPool(cfg, 2, new(atomic.Int64))

@@ -31,6 +31,7 @@ const (
 var mysqlDialect = dialect{
 	goose: goose.DialectMySQL, migrations: "migrations/mysql",
 	forUpdate: " FOR UPDATE", orNothing: " ON DUPLICATE KEY UPDATE id = id",
+	skipLocked: " SKIP LOCKED", orUpdate: " ON DUPLICATE KEY UPDATE ", inserted: "VALUES(%s)",
 	byUser:          " FORCE INDEX (one_each)",
 	byPrimaryKey:    " FORCE INDEX (PRIMARY)",
 	deleteChunk:     "DELETE FROM %s WHERE coupon_id = %[3]d ORDER BY coupon_id, %[2]s LIMIT %[4]d",
@@ -53,7 +54,7 @@ func OpenMySQL(ctx context.Context, dsn string, roots *x509.CertPool, mode Mode)
 	if err != nil {
 		return nil, fmt.Errorf("--mysql %w", err)
 	}
-	s := &Store{dialect: mysqlDialect}
+	s := newStore(mysqlDialect)
 	if err := s.connect(ctx, cfg, mode); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("mysql at %s: %w", cfg.Addr, err)
@@ -81,11 +82,19 @@ func (s *Store) connect(ctx context.Context, cfg *mysql.Config, mode Mode) error
 	// instance's row locks.
 	lease := seconds(issuance.InstanceLease)
 	maps.Copy(cfg.Params, map[string]string{"wait_timeout": lease, "net_read_timeout": lease, "net_write_timeout": lease})
-	for db, wait := range map[**sqlx.DB]time.Duration{
-		&s.reads: lockPatience, &s.heartbeat: lockPatience, &s.changes: lockWait, &s.batches: lockWait,
+	for _, pool := range []struct {
+		db       **sqlx.DB
+		size     int
+		lockWait time.Duration
+	}{
+		{&s.wallets, PoolSize / 2, lockPatience},
+		{&s.reads, PoolSize, lockPatience},
+		{&s.changes, PoolSize, lockWait},
+		{&s.batches, PoolSize, lockWait},
+		{&s.heartbeat, PoolSize / 2, lockPatience},
 	} {
-		cfg.Params["innodb_lock_wait_timeout"] = seconds(wait)
-		*db, err = s.mysqlPool(cfg, PoolSize, demotions)
+		cfg.Params["innodb_lock_wait_timeout"] = seconds(pool.lockWait)
+		*pool.db, err = s.mysqlPool(cfg, pool.size, demotions)
 		if err != nil {
 			return err
 		}

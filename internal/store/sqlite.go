@@ -24,7 +24,8 @@ const (
 
 var sqliteDialect = dialect{
 	goose: goose.DialectSQLite3, migrations: "migrations/sqlite",
-	orNothing:   " ON CONFLICT DO NOTHING",
+	orNothing: " ON CONFLICT DO NOTHING",
+	orUpdate:  " ON CONFLICT DO UPDATE SET ", inserted: "excluded.%s",
 	deleteChunk: "DELETE FROM %s WHERE coupon_id = %[3]d AND (%[2]s) IN (SELECT %[2]s FROM %[1]s WHERE coupon_id = %[3]d LIMIT %[4]d)",
 	nowMillis:   "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
 	insertRows:  250,
@@ -49,7 +50,7 @@ func InFolder(folder string) bool {
 
 // OpenFolder opens the SQLite database in a data folder, which it locks until Close.
 func OpenFolder(ctx context.Context, folder string, mode Mode) (*Store, error) {
-	s := &Store{dialect: sqliteDialect}
+	s := newStore(sqliteDialect)
 	err := s.openFolder(ctx, folder, mode)
 	if err == nil {
 		err = refuseMoved(folder) // under the folder's lock, which a move holds
@@ -92,6 +93,10 @@ func (s *Store) openFolder(ctx context.Context, folder string, mode Mode) error 
 		return err
 	}
 	s.reads, err = s.sqlitePool(file, sqliteReaders)
+	if err != nil {
+		return err
+	}
+	s.wallets, err = s.sqlitePool(file, sqliteReaders)
 	if err != nil {
 		return err
 	}

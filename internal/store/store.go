@@ -18,12 +18,16 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
 
+	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
 // transactTries is the most times that a transaction is run while its failures are transient.
 // There is no pause between them: a deadlock is over once its loser has rolled back.
 const transactTries = 5
+
+// maxShared is the most requests that share one query or transaction.
+const maxShared = 256
 
 //go:embed migrations
 var migrations embed.FS
@@ -35,6 +39,11 @@ type dialect struct {
 	// forUpdate makes a SELECT lock its rows, and orNothing makes an INSERT skip
 	// rows that exist. Both go at the end of the statement.
 	forUpdate, orNothing string
+	// skipLocked follows forUpdate, and leaves out the rows that others have locked.
+	skipLocked string
+	// orUpdate makes an INSERT set some columns of the rows that exist, and inserted is
+	// the format of the value that it was given for a column.
+	orUpdate, inserted string
 	// byPrimaryKey follows a table's name. It keeps a statement that locks rows by ID
 	// from scanning a small table, which would lock the other rows too.
 	byPrimaryKey string
@@ -80,15 +89,28 @@ type Store struct {
 	Deployment string
 
 	dialect
-	// Each kind of work has its own connections, so that none can starve another:
-	// queries, transactions for requests, the writer's batches, and the heartbeat.
-	reads, changes, batches, heartbeat *sqlx.DB
-	closers                            []io.Closer
+	// Each kind of work has its own connections, so that none can starve another: users'
+	// queries, other queries, transactions for requests, the writer's batches, and the heartbeat.
+	wallets, reads, changes, batches, heartbeat *sqlx.DB
+	closers                                     []io.Closer
+	// Requests that arrive together share a query, or a transaction.
+	sharedWallets     *pace.Coalescer[walletQuery, string, walletRows]
+	sharedHoldings    *pace.Coalescer[struct{}, userKey, issuance.Holding]
+	sharedTransitions *pace.Coalescer[struct{}, issuance.Event, transitioned]
 	// repeating says that the last batch had rows that were stored already.
 	repeating atomic.Bool
 	locked    lockedCoupons
 	// lastTick is the count of [Ticks] that this process saw last.
 	lastTick atomic.Int64
+}
+
+// newStore returns a store that has no connections yet.
+func newStore(d dialect) *Store {
+	s := &Store{dialect: d}
+	s.sharedWallets = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.readWallets)
+	s.sharedHoldings = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.readHoldings)
+	s.sharedTransitions = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.transitionTogether)
+	return s
 }
 
 // NewID returns 16 random hex digits: the ID of a deployment, coupon or instance.

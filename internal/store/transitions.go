@@ -2,91 +2,120 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jmoiron/sqlx"
 
 	"coupond/issuance"
 )
 
-// transition returns what becomes of a holding, whose row is locked.
-type transition func(tx *sqlx.Tx, h issuance.Holding) (next issuance.Holding, changed bool, err error)
+// A transition is a redeem, a release or a revoke. It is asked for by the event that
+// history gets if it changes anything.
 
-// applyTransition saves a transition together with its event, unless it changed nothing.
-func (s *Store) applyTransition(ctx context.Context, event issuance.Event, apply transition) (issuance.Holding, error) {
-	var result issuance.Holding
-	err := s.transactOn(ctx, s.changes, event.CouponID, func(tx *sqlx.Tx) error {
-		h, err := holdingOf(ctx, tx, event.CouponID, string(event.UserID), s.forUpdate)
-		if err != nil {
-			return err
-		}
-		next, changed, err := apply(tx, h)
-		result = next
-		if err != nil || !changed {
-			return err
-		}
-		if _, err := tx.NamedExecContext(ctx, updateHolding, next); err != nil {
-			return err
-		}
-		if event.Action == issuance.ActionRelease && next == h {
-			return record(ctx, tx, issuance.Event{CouponID: h.CouponID, Action: issuance.ActionBar, UserID: event.UserID, OrderID: event.OrderID})
-		}
-		return record(ctx, tx, event)
-	})
-	return result, err
-}
+// sharedTries is how often a transition joins a shared transaction before it goes alone.
+// Most locks are gone by the second.
+const sharedTries = 2
 
-func wasReleased(ctx context.Context, tx *sqlx.Tx, h issuance.Holding, order string) (released bool, err error) {
-	err = tx.GetContext(ctx, &released, "SELECT COUNT(*) FROM releases WHERE coupon_id = ? AND user_id = ? AND order_id = ?", h.CouponID, h.UserID, order)
-	return released, err
+// errRowLocked is the result of a transition whose row another transaction has locked.
+var errRowLocked = errors.New("the row is locked")
+
+// transitioned is the result of one transition.
+type transitioned struct {
+	issuance.Holding
+	// refusal says why it changed nothing, or is nil.
+	refusal error
+	changed bool
 }
 
 // Redeem spends a user's issuance on an order.
 func (s *Store) Redeem(ctx context.Context, couponID int64, user, order string) (issuance.Holding, error) {
-	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRedeem, UserID: issuance.Text(user), OrderID: issuance.Text(order)}
-	return s.applyTransition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
-		released, err := wasReleased(ctx, tx, h, order)
-		if err != nil {
-			return h, false, err
-		}
-		next, err := h.Redeem(order, released, now())
-		return next, next != h, err
-	})
+	return s.transition(ctx, issuance.Event{CouponID: couponID, Action: issuance.ActionRedeem, UserID: issuance.Text(user), OrderID: issuance.Text(order)})
 }
 
 // Release undoes an order's redeem, and bars the order from redeeming later.
 func (s *Store) Release(ctx context.Context, couponID int64, user, order string) (issuance.Holding, error) {
-	event := issuance.Event{CouponID: couponID, Action: issuance.ActionRelease, UserID: issuance.Text(user), OrderID: issuance.Text(order)}
-	return s.applyTransition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
-		released, err := wasReleased(ctx, tx, h, order)
+	return s.transition(ctx, issuance.Event{CouponID: couponID, Action: issuance.ActionRelease, UserID: issuance.Text(user), OrderID: issuance.Text(order)})
+}
+
+// transition shares a transaction with those that arrive together, of whichever coupons.
+// That one never waits for a row, so a transition that has to wait does so alone.
+func (s *Store) transition(ctx context.Context, asked issuance.Event) (issuance.Holding, error) {
+	for range sharedTries {
+		result, err := s.sharedTransitions.Change(ctx, struct{}{}, asked)
+		if errors.Is(err, issuance.ErrLocked) {
+			break
+		}
 		if err != nil {
-			return h, false, err
+			return issuance.Holding{}, err
 		}
-		next := h.Release(order)
-		if released {
-			return next, next != h, nil
+		if !errors.Is(result.refusal, errRowLocked) {
+			return result.Holding, result.refusal
 		}
-		// Barring the order is a change, even if the order never redeemed the issuance.
-		_, err = tx.ExecContext(ctx, "INSERT INTO releases (coupon_id, user_id, order_id) VALUES (?, ?, ?)", couponID, user, order)
-		return next, true, err
+	}
+	var result transitioned
+	err := s.transactOn(ctx, s.changes, asked.CouponID, func(tx *sqlx.Tx) (err error) {
+		result, err = s.transitionAlone(ctx, tx, asked)
+		return err
 	})
+	return result.Holding, err
+}
+
+func (s *Store) transitionTogether(ctx context.Context, _ struct{}, asked []issuance.Event) (results []transitioned, _ error) {
+	err := s.tryTransaction(ctx, s.changes, func(tx *sqlx.Tx) (err error) {
+		results, err = s.applyTransitions(ctx, tx, asked, s.forUpdate+s.skipLocked)
+		if err != nil {
+			return err
+		}
+		return s.markLocked(ctx, tx, asked, results)
+	})
+	return results, err
+}
+
+// markLocked tells the rows that were skipped for a lock from those that do not exist.
+func (s *Store) markLocked(ctx context.Context, tx *sqlx.Tx, asked []issuance.Event, results []transitioned) error {
+	var missing []userKey
+	for i, result := range results {
+		if errors.Is(result.refusal, ErrNotIssued) {
+			missing = append(missing, keyOf(asked[i]))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	exists := map[userKey]issuance.Holding{}
+	err := s.execAll(ctx, tx, s.selectByKeys(missing, "", exists))
+	for i := range results {
+		if _, ok := exists[keyOf(asked[i])]; ok {
+			results[i].refusal = errRowLocked
+		}
+	}
+	return err
+}
+
+// transitionAlone waits for the row's lock, and returns a refusal as its error.
+func (s *Store) transitionAlone(ctx context.Context, tx *sqlx.Tx, asked issuance.Event) (transitioned, error) {
+	results, err := s.applyTransitions(ctx, tx, []issuance.Event{asked}, s.forUpdate)
+	if err != nil {
+		return transitioned{}, err
+	}
+	return results[0], results[0].refusal
 }
 
 // Revoke takes an issuance from its user, provided that the coupon is still in the epoch of from.
-func (s *Store) Revoke(ctx context.Context, from Coupon, user, reason string) (Change, error) {
-	event := issuance.Event{CouponID: from.ID, Action: issuance.ActionRevoke, UserID: issuance.Text(user), Reason: issuance.Text(reason)}
-	change := Change{Coupon: from}
-	revoked, err := s.applyTransition(ctx, event, func(tx *sqlx.Tx, h issuance.Holding) (issuance.Holding, bool, error) {
-		next, err := h.Revoke()
-		if err != nil || next == h {
-			return next, false, err
+func (s *Store) Revoke(ctx context.Context, from Coupon, user, reason string) (change Change, _ error) {
+	asked := issuance.Event{CouponID: from.ID, Action: issuance.ActionRevoke, UserID: issuance.Text(user), Reason: issuance.Text(reason)}
+	err := s.transactOn(ctx, s.changes, from.ID, func(tx *sqlx.Tx) error {
+		result, err := s.transitionAlone(ctx, tx, asked)
+		change = Change{Coupon: from, Holders: []issuance.Holding{result.Holding}}
+		if err != nil || !result.changed {
+			return err
 		}
+		change.HoldersVersion++
 		rows, err := execCount(ctx, tx, "UPDATE coupons SET holders_version = holders_version + 1 WHERE id = ? AND epoch = ?", from.ID, from.Epoch)
 		if err == nil && rows == 0 {
-			err = ErrMoved
+			return ErrMoved
 		}
-		change.HoldersVersion = from.HoldersVersion + 1
-		return next, true, err
+		return err
 	})
-	change.Holders = []issuance.Holding{revoked}
 	return change, err
 }
