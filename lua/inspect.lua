@@ -13,7 +13,7 @@ elseif oldest_serial == 0 and is_listed and open then
 end
 
 return reply{
-  open = open, changing = is_changing(state, now), at_home = has_home(args.home), now = now,
+  open = open, changing = is_changing(state, now), at_home = read_home() == args.home, now = now,
   epoch = state.epoch, highest_epoch = math.max(state.epoch or 0, args.seen_epoch), serial = state.serial,
   version = state.version, total = state.total, address = state.address,
   count = state.count or -1, holders = redis.call('HLEN', HOLDERS), holders_version = state.holders_version,

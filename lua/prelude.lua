@@ -15,7 +15,9 @@
 local STATE = KEYS[1]       -- hash: the coupon's terms, counters and lock
 local HOLDERS = KEYS[2]     -- hash: user -> "serial issued_at expires_at", and " revoked" if so
 local LEDGER = KEYS[3]      -- stream: an entry for each call with winners, named epoch-first_serial
-local BACKLOGGED = KEYS[4]  -- set: the coupons of this hash tag whose ledger is not empty, and the home
+local BACKLOGGED = KEYS[4]  -- set: the coupons of this hash tag whose ledger is not empty
+local PENDING = KEYS[5]     -- hash: user -> the ledger entries of this hash tag that have the user; and the home
+local NO_USER = ''          -- the field of PENDING that has the home
 
 local function clock()
   local time = redis.call('TIME')
@@ -77,15 +79,17 @@ local function holds_lock(state, token)
   return state.identity == args.identity and state.token == token
 end
 
--- The home is a member of BACKLOGGED that starts with the identity and ends in a random
--- token. It is lost with the set, and is void under another identity. So while it is there,
--- the set lists every backlog of the gates that were loaded since the home was made.
-local function is_home(member)
-  return string.sub(member, 1, #args.identity) == args.identity
+-- The home starts with the identity and ends in a random token. It is kept in PENDING,
+-- so it is lost with that key, and it is void under another identity. While it is there,
+-- PENDING has every pending win of the gates that were loaded since the home was made.
+local function read_home()
+  local home = redis.call('HGET', PENDING, NO_USER)
+  return home and string.sub(home, 1, #args.identity) == args.identity and home
 end
 
-local function has_home(home)
-  return is_home(home) and redis.call('SISMEMBER', BACKLOGGED, home) == 1
+-- Returns how PENDING refers to a ledger entry. A user's value is one or more of these.
+local function reference(entry_name)
+  return '(' .. args.coupon_id .. '/' .. entry_name .. ')'
 end
 
 -- Takes on the terms of a later version. They are a list of field, value, ...

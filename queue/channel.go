@@ -23,6 +23,7 @@ func (i Item) Size() int { return i.Entry.Size() }
 // Channel carries entries to a writer through a bounded channel.
 type Channel struct {
 	items             chan Item
+	hurried           chan struct{}
 	lanes             *Lanes
 	capacity, writers int
 
@@ -36,9 +37,11 @@ type Channel struct {
 // writer goroutines. A batch that is not full waits up to linger for more.
 func NewChannel(capacity, writers int, linger time.Duration, w issuance.Writer) *Channel {
 	// The channel has room for the extra slots too.
-	c := &Channel{items: make(chan Item, 2*capacity), lanes: NewLanes(w), capacity: capacity, writers: writers}
+	c := &Channel{
+		items: make(chan Item, 2*capacity), hurried: make(chan struct{}, 1), lanes: NewLanes(w), capacity: capacity, writers: writers,
+	}
 	c.batches = pace.Gatherer[Item]{
-		From: c.items, Size: Item.Size, Limit: issuance.WriteRows, Linger: linger,
+		From: c.items, Size: Item.Size, Limit: issuance.WriteRows, Linger: linger, Wake: c.hurried,
 		// Lingering must neither hold up an answer nor be what fills a small queue.
 		Hurry: func(last Item, rows int) bool { return last.Entry.Awaited || rows >= capacity/8 },
 	}
@@ -49,6 +52,14 @@ func NewChannel(capacity, writers int, linger time.Duration, w issuance.Writer) 
 // channel has room.
 func (c *Channel) Put(entry *issuance.Entry, done func(stored bool)) {
 	c.items <- Item{entry, done}
+}
+
+// Hurry has what is in the queue written without lingering, for a request that waits for a row.
+func (c *Channel) Hurry() {
+	select {
+	case c.hurried <- struct{}{}:
+	default:
+	}
 }
 
 // ExtraSlots returns how far a coupon's wins may take the queue over its capacity.

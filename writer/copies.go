@@ -2,13 +2,13 @@ package writer
 
 import (
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"sync"
 
 	"coupond/internal/pace"
 	"coupond/issuance"
+	"coupond/queue"
 )
 
 const (
@@ -22,62 +22,83 @@ const (
 )
 
 // Copies keeps the pending issuances that an instance has shown to users who asked
-// again. Nearly all are in some queue too, but not one whose first reply was lost.
+// again, or opened their wallet. Nearly all are in some queue too, but not one whose
+// first reply was lost.
 type Copies struct {
-	writer *Writer
+	// lanes keep a locked coupon's copies from holding up the others.
+	lanes *queue.Lanes
 
-	mu   sync.Mutex
-	kept map[issuance.Issuance]*issuance.Entry
-	// dones are called once all that was kept before them has rows.
-	dones []func()
+	mu sync.Mutex
+	// kept has the copies that may still lack a row, and recent those of them that Run has not taken.
+	kept   map[issuance.Issuance]bool
+	recent []queue.Item
 }
 
 // NewCopies returns an empty set, whose Run the caller starts.
 func NewCopies(w *Writer) *Copies {
-	return &Copies{writer: w, kept: map[issuance.Issuance]*issuance.Entry{}}
+	return &Copies{lanes: queue.NewLanes(copyWriter{w}), kept: map[issuance.Issuance]bool{}}
+}
+
+// copyWriter confirms nothing, since a copy is only a part of its ledger entry.
+type copyWriter struct{ *Writer }
+
+func (w copyWriter) Write(ctx context.Context, entries []*issuance.Entry) ([]issuance.WriteResult, error) {
+	written, err := w.commit(ctx, entries, giveUpOnLock)
+	return written.Results, err
 }
 
 // Keep implements [issuance.Config.KeepCopies].
 func (c *Copies) Keep(coupon *issuance.Coupon, epoch int64, holders []issuance.Issuance, done func()) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before := len(c.kept)
-	hasRoom := before+len(holders) <= maxCopies
-	if hasRoom {
-		for i, e := range entriesOf(holders, coupon, epoch, neverFenced) {
-			c.kept[holders[i]] = e
+	if len(c.kept)+len(holders) > maxCopies {
+		done()
+		return false
+	}
+	unwritten := 0
+	for _, held := range holders {
+		if c.kept[held] {
+			continue // an earlier call is in flight for it
 		}
+		c.kept[held] = true
+		unwritten++
+		entry := issuance.EntryOf(held, coupon.UID, epoch)
+		entry.Fence = neverFenced
+		c.recent = append(c.recent, queue.Item{Entry: entry, Done: func(bool) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			delete(c.kept, held)
+			if unwritten--; unwritten == 0 {
+				done()
+			}
+		}})
 	}
-	if len(c.kept) > before {
-		c.dones = append(c.dones, done)
-	} else {
-		done() // an earlier call is in flight for them
+	if unwritten == 0 {
+		done()
 	}
-	return hasRoom
+	return true
 }
 
 // Run gives each copy its row, unless it has one by then, until ctx ends.
 func (c *Copies) Run(ctx context.Context) error {
+	defer c.lanes.Wait()
 	for {
-		due, dones := c.take()
+		due := c.takeRecent()
 		if pace.Sleep(ctx, copyDelay) != nil {
 			return nil
 		}
-		for batch := range slices.Chunk(slices.Collect(maps.Values(due)), issuance.WriteRows) {
-			if _, err := c.writer.commit(ctx, batch, waitForLock); err != nil {
+		for batch := range slices.Chunk(due, issuance.WriteRows) {
+			if c.lanes.Write(ctx, batch) != nil {
 				return nil // only because ctx has ended
 			}
-		}
-		for _, done := range dones {
-			done()
 		}
 	}
 }
 
-func (c *Copies) take() (map[issuance.Issuance]*issuance.Entry, []func()) {
+func (c *Copies) takeRecent() []queue.Item {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kept, dones := c.kept, c.dones
-	c.kept, c.dones = map[issuance.Issuance]*issuance.Entry{}, nil
-	return kept, dones
+	recent := c.recent
+	c.recent = nil
+	return recent
 }

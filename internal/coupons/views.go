@@ -123,8 +123,7 @@ func (s *Service) Coupons(ctx context.Context, at issuance.Cursor) (issuance.Pag
 	asking, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
 	// Asked first, so that a win that moves to the store meanwhile is counted there.
-	listing, _ := s.Gate.List(asking)
-	backlogged := listing.Backlogged
+	backlogged, _ := s.Gate.Backlogged(asking)
 	rows, err := s.Store.Coupons(ctx, at)
 	page := issuance.Page[issuance.CouponView]{Items: make([]issuance.CouponView, len(rows.Items)), Next: rows.Next}
 	slices.Sort(backlogged)

@@ -1,20 +1,16 @@
 package gate
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
 // revokedSuffix ends the value of a holder who is revoked.
 const revokedSuffix = " revoked"
-
-var holderScript = newScript[holderArgs, holderReply]("holder")
 
 // Holder is a member of a gate's duplicate set.
 type Holder struct {
@@ -35,45 +31,6 @@ func (h Holder) outcome(pendingFrom int64) issuance.Outcome {
 	}
 	pending := pendingFrom > 0 && h.Serial >= pendingFrom
 	return issuance.Outcome{Code: issuance.AlreadyIssued, Issuance: h.Issuance, Pending: pending}
-}
-
-type holderArgs struct {
-	Home string `lua:"home"`
-	User string `lua:"user"`
-}
-
-type holderReply struct {
-	Open     bool `lua:"open"`
-	Changing bool `lua:"changing"`
-	// Complete says that a user whom the gate lacks has no pending win.
-	Complete bool `lua:"complete"`
-	// Held is the user's value, or "".
-	Held        string `lua:"held"`
-	Epoch       int64  `lua:"epoch"`
-	PendingFrom int64  `lua:"pending_from"`
-}
-
-// PendingWin returns a user's win if it may still lack a row, and nil if it does not or
-// there is none. It returns [ErrClosed] only if a closed gate cannot rule such a win out.
-func (g *Gate) PendingWin(ctx context.Context, c *issuance.Coupon, user string) (_ *issuance.Issuance, epoch int64, _ error) {
-	var reply holderReply
-	err := pace.Until(ctx, func() (_ bool, err error) {
-		reply, err = holderScript.run(ctx, g, c, holderArgs{Home: string(c.Home), User: user})
-		return !reply.Changing || reply.Held == "", err
-	})
-	switch {
-	case err != nil:
-		return nil, 0, issuance.NotChanged(err)
-	case reply.Held == "" && reply.Complete:
-		return nil, 0, nil
-	case !reply.Open:
-		return nil, 0, ErrClosed
-	}
-	held, err := parseHolder(c.ID, user, reply.Held)
-	if err != nil || !held.outcome(reply.PendingFrom).Pending {
-		return nil, 0, err
-	}
-	return &held.Issuance, reply.Epoch, nil
 }
 
 // formatHolder returns what the gate keeps for a holder: "serial issued_at expires_at".

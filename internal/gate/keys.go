@@ -7,8 +7,8 @@ import (
 )
 
 // clusterTags is how many hash tags the coupons of a Redis Cluster spread over.
-// The coupons of one tag share a backlogged set, which lets a script keep the set
-// exact, and lets a wallet find pending wins without asking every coupon.
+// The coupons of one tag share a backlogged set and an index of pending wins, so that a
+// script can keep both exact, and nobody has to ask every coupon.
 const clusterTags = 128
 
 // keysFormat is the version of what the keys hold. It is part of the identity under
@@ -18,7 +18,7 @@ const keysFormat = "2/"
 // keyspace names a deployment's keys:
 //
 //	coupond:{<deployment>:<tag>}:<coupon ID>:<coupon UID>:state, holders, ledger, tally
-//	coupond:{<deployment>:<tag>}:backlogged
+//	coupond:{<deployment>:<tag>}:backlogged, pending
 //	coupond:{<deployment>:0}:0:deployment:state
 type keyspace struct {
 	deployment string
@@ -33,16 +33,25 @@ func (k keyspace) coupon(id int64, uid string) string {
 	return k.tagged(id%k.tags) + strconv.FormatInt(id, 10) + ":" + uid + ":"
 }
 
-func (k keyspace) backlogged(tag int64) string { return k.tagged(tag) + "backlogged" }
+func (k keyspace) pending(tag int64) string { return k.tagged(tag) + "pending" }
 
 func (k keyspace) tally(id int64, uid string) string { return k.coupon(id, uid) + "tally" }
 
 // script returns the KEYS of every script.
 func (k keyspace) script(id int64, uid string) []string {
-	prefix := k.coupon(id, uid)
-	return []string{prefix + "state", prefix + "holders", prefix + "ledger", k.backlogged(id % k.tags)}
+	prefix, tag := k.coupon(id, uid), id%k.tags
+	return []string{prefix + "state", prefix + "holders", prefix + "ledger", k.tagged(tag) + "backlogged", k.pending(tag)}
 }
 
 // noCoupon stands in for the coupon of a script that is about a whole hash tag. Its keys
 // are no coupon's.
 func noCoupon(tag int64) *issuance.Coupon { return &issuance.Coupon{ID: tag, UID: "deployment"} }
+
+// everyTag returns a stand-in coupon for each hash tag.
+func (k keyspace) everyTag() []*issuance.Coupon {
+	tags := make([]*issuance.Coupon, k.tags)
+	for tag := range k.tags {
+		tags[tag] = noCoupon(tag)
+	}
+	return tags
+}

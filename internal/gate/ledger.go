@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 	"strings"
 
 	"coupond/issuance"
@@ -31,7 +30,7 @@ type ledgerReply struct {
 }
 
 type confirmArgs struct {
-	// Entries is name, size, name, size, ...
+	// Entries has, for each, its name, its size and then its users.
 	Entries []string `lua:"entries"`
 }
 
@@ -88,12 +87,14 @@ func (g *Gate) Confirm(ctx context.Context, entries []*issuance.Entry) (failure 
 	var calls []*scriptCall
 	for uid, ofCoupon := range byCoupon {
 		c := &issuance.Coupon{ID: ofCoupon[0].CouponID, UID: uid}
-		for chunk := range slices.Chunk(ofCoupon, maxPairs) {
-			pairs := make([]string, 0, 2*len(chunk))
-			for _, e := range chunk {
-				pairs = append(pairs, entryName(e.Epoch, e.FirstSerial), number(int64(len(e.Users))))
+		for len(ofCoupon) > 0 {
+			var list []string
+			for len(ofCoupon) > 0 && len(list) < 2*maxPairs-issuance.MaxBatch {
+				e := ofCoupon[0]
+				ofCoupon = ofCoupon[1:]
+				list = append(append(list, entryName(e.Epoch, e.FirstSerial), number(int64(e.Size()))), e.Users...)
 			}
-			calls = append(calls, confirmScript.start(ctx, g, c, confirmArgs{Entries: pairs}, &none{}))
+			calls = append(calls, confirmScript.start(ctx, g, c, confirmArgs{Entries: list}, &none{}))
 		}
 	}
 	for _, call := range calls {

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -149,10 +150,29 @@ func (m *model) checkState(t *testing.T, g *Gate, c *issuance.Coupon) {
 		backlog += int64(e.Size())
 		require.Equal(t, e, ledger[i])
 	}
-	listing, err := g.List(t.Context())
+	backlogged, err := g.Backlogged(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, backlog > 0, slices.Contains(listing.Backlogged, c.ID))
+	require.Equal(t, backlog > 0, slices.Contains(backlogged, c.ID))
+	m.checkPending(t, g, c)
 	snapshot, err := g.Inspect(t.Context(), c)
 	require.NoError(t, err)
 	require.Equal(t, backlog, snapshot.Backlog)
+}
+
+// checkPending makes sure that the index has exactly the users of the ledger. Other
+// coupons of the test share both the index and the users.
+func (m *model) checkPending(t *testing.T, g *Gate, c *issuance.Coupon) {
+	var want, got []string
+	for _, e := range m.ledger {
+		want = append(want, e.Users...)
+	}
+	users := slices.Collect(maps.Keys(m.holders))
+	pending, err := g.PendingOf(t.Context(), users)
+	require.NoError(t, err)
+	for i, user := range users {
+		if slices.Contains(pending[i].Coupons, c.ID) {
+			got = append(got, user)
+		}
+	}
+	require.ElementsMatch(t, want, got)
 }

@@ -96,6 +96,24 @@ func (s script[Args, Reply]) run(ctx context.Context, g *Gate, c *issuance.Coupo
 	return *reply, nil
 }
 
+// runOnEach runs the script for several coupons, in one pipeline for each server. It
+// returns a reply for each, which is zero where the call failed, and one of the errors.
+func (s script[Args, Reply]) runOnEach(ctx context.Context, g *Gate, coupons []*issuance.Coupon, args Args) (_ []Reply, failure error) {
+	arriving, calls := make([]Reply, len(coupons)), make([]*scriptCall, len(coupons))
+	for i, c := range coupons {
+		calls[i] = s.start(ctx, g, c, args, &arriving[i])
+	}
+	replies := make([]Reply, len(coupons)) // a call that was given up may still write to arriving
+	for i, call := range calls {
+		if err := call.wait(ctx); err != nil {
+			failure = err
+		} else {
+			replies[i] = arriving[i]
+		}
+	}
+	return replies, failure
+}
+
 // start sends the script on its way. The reply may be read only once the call's
 // wait has returned nil.
 func (s script[Args, Reply]) start(ctx context.Context, g *Gate, c *issuance.Coupon, args Args, reply *Reply) *scriptCall {

@@ -19,18 +19,21 @@ type Gatherer[T any] struct {
 	// Hurry, if set, is asked after each item, with the batch's size so far. Once it
 	// says yes, the batch takes only what is already waiting.
 	Hurry func(last T, size int) bool
+	// Wake, if set, has the same effect from outside. It is read only once a batch has begun.
+	Wake <-chan struct{}
 }
 
 // Next waits for an item, and returns it with those that follow it. If ctx ends
 // first, it returns what it has, with the cause.
 func (g *Gatherer[T]) Next(ctx context.Context) (batch []T, _ error) {
 	var lingered <-chan time.Time
+	var woken <-chan struct{}
 	size, waiting := 0, true
 	for size < g.Limit && (waiting || len(g.From) > 0) {
 		select {
 		case item := <-g.From:
 			if batch == nil {
-				lingered = time.After(g.Linger)
+				lingered, woken = time.After(g.Linger), g.Wake
 			}
 			batch = append(batch, item)
 			size += g.Size(item)
@@ -38,6 +41,8 @@ func (g *Gatherer[T]) Next(ctx context.Context) (batch []T, _ error) {
 				waiting = false
 			}
 		case <-lingered:
+			waiting = false
+		case <-woken:
 			waiting = false
 		case <-ctx.Done():
 			return batch, context.Cause(ctx)

@@ -37,6 +37,7 @@ type instance struct {
 	copies     *writer.Copies
 	queue      issuance.Queue
 	extraSlots func(couponID int64) int
+	hurry      func()
 	// topic is nil unless the queue is Kafka, and consumer unless this process also
 	// writes from it.
 	topic    *store.Topic
@@ -91,6 +92,7 @@ func (n *instance) buildQueue(ctx context.Context) (err error) {
 		n.buildChannel(n.cfg.Writers)
 	case queueKafka:
 		n.extraSlots = func(int64) int { return 0 } // a lock in the store does not hold up the brokers
+		n.hurry = func() {}                         // nor can they be hurried
 		cfg := n.cfg.Kafka.For(n.Store.Deployment)
 		n.topic = &store.Topic{Name: cfg.Topic, Group: cfg.Group, Brokers: cfg.Brokers}
 		n.queue, err = kafka.NewProducer(ctx, cfg, n.cfg.QueueCapacity, n.log)
@@ -103,7 +105,7 @@ func (n *instance) buildQueue(ctx context.Context) (err error) {
 
 func (n *instance) buildChannel(writers int) {
 	channel := queue.NewChannel(n.cfg.QueueCapacity, writers, issuance.WriteLinger, n.writer)
-	n.queue, n.extraSlots = channel, channel.ExtraSlots
+	n.queue, n.extraSlots, n.hurry = channel, channel.ExtraSlots, channel.Hurry
 }
 
 func (n *instance) newConsumer(ctx context.Context, cfg kafka.Config) (*kafka.Consumer, error) {
@@ -159,9 +161,11 @@ func (n *instance) buildAPI(ctx context.Context) error {
 		Callers: callers,
 		Claims:  n.claims,
 		Coupons: coupons.New(n.Gate, n.Store, n.member, n.reconciler),
-		Wallets: &wallet.Service{Gate: n.Gate, Store: n.Store, Cache: n.member.Cache, Reconciler: n.reconciler, Writer: n.writer},
-		Audit:   func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
-		Health:  n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
+		Wallets: wallet.New(wallet.Config{
+			Gate: n.Gate, Store: n.Store, Cache: n.member.Cache, Reconciler: n.reconciler, Writer: n.writer, Claims: n.claims, Hurry: n.hurry,
+		}),
+		Audit:  func(ctx context.Context, c *issuance.Coupon) (audit.Report, error) { return auditor.Audit(ctx, c.ID) },
+		Health: n.health, Metrics: n.metrics.Handler(), Console: console.Handler(),
 		ObserveClaim: n.metrics.ObserveClaim, Log: n.log,
 	}
 	n.server, err = api.New(n.cfg.API, n.deps)

@@ -97,7 +97,7 @@ type Store struct {
 	sharedWallets     *pace.Coalescer[walletQuery, string, walletRows]
 	sharedHoldings    *pace.Coalescer[struct{}, userKey, issuance.Holding]
 	sharedTransitions *pace.Coalescer[struct{}, issuance.Event, transitioned]
-	// repeating says that the last batch had rows that were stored already.
+	// repeating says that a queue's next batch may well have rows that are stored already.
 	repeating atomic.Bool
 	locked    lockedCoupons
 	// lastTick is the count of [Ticks] that this process saw last.

@@ -38,7 +38,8 @@ type Written struct {
 // from what is read back from Redis, so then the reading is done first.
 func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written, err error) {
 	level := precheckNone
-	if s.repeating.Load() || slices.ContainsFunc(entries, func(e *issuance.Entry) bool { return e.Fence != 0 }) {
+	isReadBack := slices.ContainsFunc(entries, func(e *issuance.Entry) bool { return e.Fence != 0 })
+	if isReadBack || s.repeating.Load() {
 		level = precheckSerials
 	}
 	for range conflictTries {
@@ -51,7 +52,11 @@ func (s *Store) Write(ctx context.Context, entries []*issuance.Entry) (_ Written
 			err = s.commit(ctx, p)
 		}
 		if err == nil {
-			s.repeating.Store(p.hasRepeats)
+			if isReadBack && p.New > 0 {
+				s.repeating.Store(true) // a queue may still bring the same
+			} else if !isReadBack {
+				s.repeating.Store(p.hasRepeats)
+			}
 			return p.Written, nil
 		}
 		if !errors.Is(err, errConflict) && !s.isDuplicate(err) {

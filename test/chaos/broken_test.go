@@ -71,7 +71,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 		{
 			// The wallet has only the wins that have rows, which the flush holds up.
 			name: "with a stale wallet", file: "internal/coupons/wallet/wallet.go", fault: "redis-flushed", broken: AnswerIsTrue,
-			patches:  []patch{{"unsure, err := s.writePending(ctx, user, mayShow)", "unsure, _, err := []int64(nil), mayShow, error(nil)"}},
+			patches:  []patch{{"if len(mayBePending) > 0 {", "if len(mayBePending) < 0 {"}},
 			evidence: "[wallet of",
 		},
 	} {

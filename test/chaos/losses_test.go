@@ -17,6 +17,7 @@ var losses = []fault{
 	{name: "holders-key-deleted", on: everyTopology, play: deleting("holders")},
 	{name: "ledger-key-deleted", on: everyTopology, play: deleting("ledger")},
 	{name: "backlogged-key-deleted", on: everyTopology, play: deleting("backlogged")},
+	{name: "pending-key-deleted", on: everyTopology, play: deleting("pending")},
 	{name: "old-snapshot-restored", on: single, play: restoreSnapshot},
 	{name: "sentinel-split-to-lagging-replica", on: []topology{sentinel}, splits: true, play: splitSentinel},
 	{name: "sentinel-failover-and-back", on: []topology{sentinel}, play: failOverAndBack},
@@ -49,7 +50,7 @@ func deleting(name string) func(*drop) {
 func (d *drop) deleteKeys(names ...string) {
 	keys := make([]string, len(names))
 	for i, name := range names {
-		if keys[i] = d.main.keys + name; name == "backlogged" {
+		if keys[i] = d.main.keys + name; name == "backlogged" || name == "pending" {
 			tag, _, _ := strings.Cut(d.main.keys, "}")
 			keys[i] = tag + "}:" + name
 		}

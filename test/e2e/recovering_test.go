@@ -34,7 +34,7 @@ func TestWalletNeverLacksAWinThatRedisHasLost(t *testing.T) {
 	for name, lose := range map[string]func(*deployment, testbed.Snapshot){
 		"to a flush":         func(d *deployment, _ testbed.Snapshot) { d.flush() },
 		"to an old snapshot": func(d *deployment, early testbed.Snapshot) { require.NoError(d.t, d.redis.RestartFrom(early)) },
-		"with one key":       func(d *deployment, _ testbed.Snapshot) { d.lose("coupond:*:backlogged") },
+		"with one key":       func(d *deployment, _ testbed.Snapshot) { d.lose("coupond:*:pending") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -6,42 +6,72 @@ import (
 	"time"
 
 	"coupond/internal/gate"
+	"coupond/internal/pace"
 	"coupond/internal/recovery"
 	"coupond/internal/store"
 	"coupond/issuance"
 )
 
-// ensureRow makes sure that the store has a user's issuance, if the gate has one. That
-// is how everything here works straight after a win, on any instance and queue.
-func (s *Service) ensureRow(ctx context.Context, c *issuance.Coupon, user string) error {
-	if c.Freed {
-		return nil
-	}
-	win, epoch, err := s.Gate.PendingWin(ctx, c, user)
-	if errors.Is(err, gate.ErrClosed) {
-		s.Reconciler.Enqueue(c.ID)
-	}
-	if win == nil {
-		return err
-	}
-	return s.Writer.WriteHolders(ctx, c, epoch, []issuance.Issuance{*win})
-}
-
-// withRow acts on a user's row, and first writes the row if the win is still pending.
-func (s *Service) withRow(ctx context.Context, c *issuance.Coupon, user string, act func() (issuance.Holding, error)) (issuance.Holding, error) {
-	h, err := act()
+// Holding returns a user's issuance of a coupon, whether or not it has its row yet.
+func (s *Service) Holding(ctx context.Context, c *issuance.Coupon, user string) (issuance.Holding, error) {
+	h, err := s.Store.Holding(ctx, c.ID, user)
 	if errors.Is(err, store.ErrNotIssued) {
-		if err := s.ensureRow(ctx, c, user); err != nil {
-			return issuance.Holding{}, err
-		}
-		h, err = act()
+		h, err = s.findUnstored(ctx, c, user)
 	}
 	return h.AsOf(issuance.At(time.Now())), err
 }
 
-// Holding returns a user's issuance of a coupon.
-func (s *Service) Holding(ctx context.Context, c *issuance.Coupon, user string) (issuance.Holding, error) {
-	return s.withRow(ctx, c, user, func() (issuance.Holding, error) { return s.Store.Holding(ctx, c.ID, user) })
+// findUnstored returns an issuance that had no row earlier in the request, or
+// [store.ErrNotIssued]. Without a row it cannot have been used.
+func (s *Service) findUnstored(ctx context.Context, c *issuance.Coupon, user string) (issuance.Holding, error) {
+	if c.Freed {
+		return issuance.Holding{}, store.ErrNotIssued
+	}
+	found, err := s.lookUps.Read(ctx, c.ID, user)
+	switch {
+	case err != nil:
+		return issuance.Holding{}, err
+	case found.Code == issuance.NotIssued:
+		return issuance.Holding{}, store.ErrNotIssued
+	case found.Code == issuance.Recovering:
+		return issuance.Holding{}, gate.ErrClosed
+	case found.Code == issuance.OutcomeUnknown:
+		return s.awaitRow(ctx, c, user)
+	case found.Pending:
+		return issuance.Holding{Issuance: found.Issuance, Status: issuance.StatusIssued}, nil
+	}
+	return s.Store.Holding(ctx, c.ID, user) // its row has come meanwhile
+}
+
+// awaitRow waits for the row of a win that the gate has shown. Writing the row here would
+// make the writer's whole batch fail on it and start again. If no queue has the win, the
+// copy that the look-up has kept is written.
+func (s *Service) awaitRow(ctx context.Context, c *issuance.Coupon, user string) (h issuance.Holding, _ error) {
+	err := pace.Until(ctx, func() (_ bool, err error) {
+		h, err = s.Store.Holding(ctx, c.ID, user)
+		if errors.Is(err, store.ErrNotIssued) {
+			s.Hurry()
+			return false, nil
+		}
+		return true, err
+	})
+	return h, err
+}
+
+// withRow acts on a user's row, and first waits for the row if the win is still pending.
+// That is how it works straight after a win, on any instance and queue.
+func (s *Service) withRow(ctx context.Context, c *issuance.Coupon, user string, act func() (issuance.Holding, error)) (issuance.Holding, error) {
+	h, err := act()
+	if errors.Is(err, store.ErrNotIssued) {
+		if _, err := s.findUnstored(ctx, c, user); err != nil {
+			return h, err
+		}
+		if _, err := s.awaitRow(ctx, c, user); err != nil {
+			return h, err
+		}
+		h, err = act()
+	}
+	return h.AsOf(issuance.At(time.Now())), err
 }
 
 // Redeem spends a user's issuance on an order.

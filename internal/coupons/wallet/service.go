@@ -7,19 +7,44 @@ import (
 
 	"coupond/internal/cluster"
 	"coupond/internal/gate"
+	"coupond/internal/pace"
 	"coupond/internal/recovery"
 	"coupond/internal/store"
 	"coupond/issuance"
 	"coupond/writer"
 )
 
-// Service joins the gate, which knows of a win first, to the store, which keeps it.
-type Service struct {
+// Config is what a [Service] is made of.
+type Config struct {
 	Gate       *gate.Gate
 	Store      *store.Store
 	Cache      *cluster.Cache
 	Reconciler *recovery.Reconciler
 	Writer     *writer.Writer
+	Claims     *issuance.Service
+	// Hurry tells this instance's queue that a request waits for a row. It must not block.
+	Hurry func()
+}
+
+// Service joins the gate, which knows of a win first, to the store, which keeps it.
+type Service struct {
+	Config
+	// Requests that arrive together share a call to Redis: of the index of pending wins,
+	// or of one coupon's gate.
+	pending *pace.Coalescer[struct{}, string, gate.Pending]
+	lookUps *pace.Coalescer[int64, string, issuance.Outcome]
+}
+
+// New returns the service.
+func New(cfg Config) *Service {
+	readIndex := func(ctx context.Context, _ struct{}, users []string) ([]gate.Pending, error) {
+		return cfg.Gate.PendingOf(ctx, users)
+	}
+	return &Service{
+		Config:  cfg,
+		pending: pace.NewCoalescer(issuance.MaxBatch, issuance.ClaimWait, readIndex),
+		lookUps: pace.NewCoalescer(issuance.MaxBatch, issuance.ClaimWait, cfg.Claims.LookUp),
+	}
 }
 
 // History returns a page of a coupon's events: one user's, or all for "".
