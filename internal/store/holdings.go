@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/jmoiron/sqlx"
 
@@ -47,14 +48,36 @@ func queryHoldings(ctx context.Context, db sqlx.QueryerContext, tail string, arg
 	return holdings, err
 }
 
-func (s *Store) holdingsOf(ctx context.Context, db sqlx.QueryerContext, couponID int64, users []string) (map[string]issuance.Holding, error) {
+// holdingsByKey are rows that have been read.
+type holdingsByKey map[userKey]issuance.Holding
+
+func (found holdingsByKey) add(h issuance.Holding) { found[userKey{h.CouponID, h.UserID}] = h }
+
+// selectByKeys returns a statement that gives visit the rows that have some keys.
+func (s *Store) selectByKeys(keys []userKey, lock string, visit func(issuance.Holding)) statement {
+	byCoupon := map[int64][]any{}
+	for _, key := range keys {
+		byCoupon[key.couponID] = append(byCoupon[key.couponID], key.user)
+	}
+	conditions, args := make([]string, 0, len(byCoupon)), make([]any, 0, len(keys))
+	for id, users := range byCoupon {
+		conditions = append(conditions, "(coupon_id = "+digits(id)+" AND user_id IN (?"+strings.Repeat(",?", len(users)-1)+"))")
+		args = append(args, users...)
+	}
+	return statement{
+		text: selectHoldings + s.byUser + " WHERE " + strings.Join(conditions, " OR ") + lock, args: args,
+		scan: intoStruct(visit),
+	}
+}
+
+func (s *Store) holdingsOf(ctx context.Context, db sqlx.ExtContext, couponID int64, users []string) (map[string]issuance.Holding, error) {
 	byUser := map[string]issuance.Holding{}
 	for chunk := range slices.Chunk(users, usersPerQuery) {
-		tail, args, err := sqlx.In(s.byUser+" WHERE coupon_id = ? AND user_id IN (?)", couponID, chunk)
-		if err != nil {
-			return nil, err
+		keys := make([]userKey, len(chunk))
+		for i, user := range chunk {
+			keys[i] = userKey{couponID, user}
 		}
-		if err := scanHoldings(ctx, db, func(h issuance.Holding) { byUser[h.UserID] = h }, tail, args...); err != nil {
+		if err := s.execAll(ctx, db, s.selectByKeys(keys, "", func(h issuance.Holding) { byUser[h.UserID] = h })); err != nil {
 			return nil, err
 		}
 	}

@@ -1,34 +1,36 @@
 package store
 
 import (
-	"context"
 	"testing"
 
-	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"coupond/issuance"
 )
-
-// explainer notes how SQLite runs each query.
-type explainer struct {
-	*sqlx.DB
-	plans []string
-}
-
-func (e *explainer) QueryxContext(ctx context.Context, query string, args ...any) (*sqlx.Rows, error) {
-	var plan string
-	if err := e.QueryRowContext(ctx, "EXPLAIN QUERY PLAN "+query, args...).Scan(new(int), new(int), new(int), &plan); err != nil {
-		return nil, err
-	}
-	e.plans = append(e.plans, plan)
-	return e.DB.QueryxContext(ctx, query, args...)
-}
 
 func TestSQLiteFindsUsersWithoutReadingTheWholeCoupon(t *testing.T) {
 	s := closing(t)(OpenFolder(t.Context(), t.TempDir(), Migrate))
-	db := &explainer{DB: s.reads}
-	_, err := s.holdingsOf(t.Context(), db, 1, []string{"ann", "bob", "eve"})
-	require.NoError(t, err)
-	require.Len(t, db.plans, 1)
-	assert.Contains(t, db.plans[0], "(user_id=? AND coupon_id=?)")
+	var orders []issuance.Event
+	var keys []userKey
+	for n := range int64(maxShared) {
+		order := issuance.Event{CouponID: n, UserID: "ann", OrderID: "A"}
+		orders, keys = append(orders, order), append(keys, keyOf(order))
+	}
+	for name, query := range map[string]statement{
+		"one coupon":   s.selectByKeys([]userKey{{1, "ann"}, {1, "bob"}, {1, "eve"}}, "", nil),
+		"two coupons":  s.selectByKeys([]userKey{{1, "ann"}, {1, "bob"}, {1, "eve"}, {2, "ann"}}, "", nil),
+		"many coupons": s.selectByKeys(keys, "", nil),
+		"releases":     s.selectReleases(orders, nil),
+	} {
+		var steps []struct {
+			ID, Parent, NotUsed int
+			Detail              string
+		}
+		require.NoError(t, s.reads.SelectContext(t.Context(), &steps, "EXPLAIN QUERY PLAN "+query.text, query.args...))
+		require.NotEmpty(t, steps)
+		for _, step := range steps {
+			assert.Regexp(t, `^MULTI-INDEX OR$|^INDEX \d+$|^SEARCH .*user_id=\?`, step.Detail, name)
+		}
+	}
 }

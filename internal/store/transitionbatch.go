@@ -35,11 +35,11 @@ func keyOf(asked issuance.Event) userKey { return userKey{asked.CouponID, string
 
 // transitionBatch is the rows that some transitions have locked, as they leave them.
 type transitionBatch struct {
-	rows     map[userKey]issuance.Holding
+	rows     holdingsByKey
 	released map[release]bool
 
 	// These are still to be saved.
-	changedRows map[userKey]issuance.Holding
+	changedRows holdingsByKey
 	releases    []release
 	events      []newEvent
 }
@@ -47,15 +47,13 @@ type transitionBatch struct {
 // applyTransitions locks the rows, decides each transition in order, and saves those that
 // change something together with their events. That takes two round trips for any number.
 func (s *Store) applyTransitions(ctx context.Context, tx *sqlx.Tx, asked []issuance.Event, lock string) ([]transitioned, error) {
-	b := &transitionBatch{
-		rows: map[userKey]issuance.Holding{}, released: map[release]bool{}, changedRows: map[userKey]issuance.Holding{},
-	}
+	b := &transitionBatch{rows: holdingsByKey{}, released: map[release]bool{}, changedRows: holdingsByKey{}}
 	keys := make([]userKey, len(asked))
 	for i, one := range asked {
 		keys[i] = keyOf(one)
 	}
 	// Releases are read second. They are added only under their row's lock, so none is missed.
-	if err := s.execAll(ctx, tx, s.selectByKeys(keys, lock, b.rows), s.selectReleases(asked, b.released)); err != nil {
+	if err := s.execAll(ctx, tx, s.selectByKeys(keys, lock, b.rows.add), s.selectReleases(asked, b.released)); err != nil {
 		return nil, err
 	}
 	results, at := make([]transitioned, len(asked)), now()

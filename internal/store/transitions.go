@@ -82,8 +82,8 @@ func (s *Store) markLocked(ctx context.Context, tx *sqlx.Tx, asked []issuance.Ev
 	if len(missing) == 0 {
 		return nil
 	}
-	exists := map[userKey]issuance.Holding{}
-	err := s.execAll(ctx, tx, s.selectByKeys(missing, "", exists))
+	exists := holdingsByKey{}
+	err := s.execAll(ctx, tx, s.selectByKeys(missing, "", exists.add))
 	for i := range results {
 		if _, ok := exists[keyOf(asked[i])]; ok {
 			results[i].refusal = errRowLocked

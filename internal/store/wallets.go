@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"strings"
 
 	"github.com/jmoiron/sqlx"
 
@@ -75,28 +74,11 @@ func (s *Store) Holding(ctx context.Context, couponID int64, user string) (issua
 }
 
 func (s *Store) readHoldings(ctx context.Context, _ struct{}, keys []userKey) ([]issuance.Holding, error) {
-	found := make(map[userKey]issuance.Holding, len(keys))
-	err := s.execAll(ctx, s.wallets, s.selectByKeys(keys, "", found))
+	found := make(holdingsByKey, len(keys))
+	err := s.execAll(ctx, s.wallets, s.selectByKeys(keys, "", found.add))
 	holdings := make([]issuance.Holding, len(keys))
 	for i, key := range keys {
 		holdings[i] = found[key]
 	}
 	return holdings, err
-}
-
-// selectByKeys returns a statement that reads into found the rows that have some keys.
-func (s *Store) selectByKeys(keys []userKey, lock string, found map[userKey]issuance.Holding) statement {
-	byCoupon := map[int64][]any{}
-	for _, key := range keys {
-		byCoupon[key.couponID] = append(byCoupon[key.couponID], key.user)
-	}
-	conditions, args := make([]string, 0, len(byCoupon)), make([]any, 0, len(keys))
-	for id, users := range byCoupon {
-		conditions = append(conditions, "(coupon_id = "+digits(id)+" AND user_id IN (?"+strings.Repeat(",?", len(users)-1)+"))")
-		args = append(args, users...)
-	}
-	return statement{
-		text: selectHoldings + s.byUser + " WHERE " + strings.Join(conditions, " OR ") + lock, args: args,
-		scan: intoStruct(func(h issuance.Holding) { found[userKey{h.CouponID, h.UserID}] = h }),
-	}
 }
