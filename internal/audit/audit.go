@@ -20,7 +20,7 @@ type Auditor struct {
 	Store *store.Store
 	// StoreOnly is for a data folder that no instance is serving, and so has no gates.
 	StoreOnly bool
-	// Progress, if set, is told how many of the holders and rows have been read.
+	// Progress, if set, is told how many of the holders have been compared.
 	Progress func(done, total int64)
 }
 
@@ -80,8 +80,10 @@ func (a *Auditor) compare(ctx context.Context, c *issuance.Coupon, r *Report) er
 	if err != nil || !before.Open {
 		return err
 	}
-	pass := &comparison{Auditor: a, coupon: c, info: before, report: *r, ledger: map[int64]issuance.Issuance{}}
-	for _, step := range []func(context.Context) error{pass.readLedger, pass.checkHolders, pass.checkRows} {
+	pass := &comparison{
+		Auditor: a, coupon: c, info: before, report: *r, ledger: map[int64]issuance.Issuance{}, pending: map[int64]bool{},
+	}
+	for _, step := range []func(context.Context) error{pass.readLedger, pass.checkRows, pass.checkHolders} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -91,7 +93,7 @@ func (a *Auditor) compare(ctx context.Context, c *issuance.Coupon, r *Report) er
 		return err
 	}
 	*r = pass.report
-	r.Gate, r.Holders = GateOpen, before.Holders
+	r.Gate, r.Holders, r.Pending = GateOpen, before.Holders, int64(len(pass.pending))
 	if pass.highestRow > after.Serial {
 		r.addProblem("the store has serial %d, which the gate has not reached", pass.highestRow)
 	}

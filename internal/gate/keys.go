@@ -35,6 +35,8 @@ func (k keyspace) coupon(id int64, uid string) string {
 
 func (k keyspace) pending(tag int64) string { return k.tagged(tag) + "pending" }
 
+func (k keyspace) holders(id int64, uid string) string { return k.coupon(id, uid) + "holders" }
+
 func (k keyspace) tally(id int64, uid string) string { return k.coupon(id, uid) + "tally" }
 
 // script returns the KEYS of every script.

@@ -5,6 +5,7 @@ package redisconn
 import (
 	"context"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -86,6 +87,16 @@ func Embed() *Client {
 		Dialer: func(context.Context, string, string) (net.Conn, error) { return mini.Dial() },
 	}
 	return &Client{Topology: Embedded, Addr: string(Embedded), Commands: redis.NewUniversalClient(harden(options)), mini: mini}
+}
+
+// EmbeddedFields returns the names of a hash's fields. It is only for an embedded Redis,
+// whose other clients wait for less this way than behind a reply of that size.
+func (r *Client) EmbeddedFields(key string) ([]string, error) {
+	fields, err := r.mini.HKeys(key)
+	if errors.Is(err, miniredis.ErrKeyNotFound) {
+		return nil, nil
+	}
+	return fields, err
 }
 
 // harden turns go-redis's retries off: a script sent twice would hide that its
