@@ -2,11 +2,12 @@ package auth
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/golang-jwt/jwt/v5"
-
-	"coupond/issuance"
 )
 
 var (
@@ -16,59 +17,61 @@ var (
 	errNoKeyFits = refuse(unknownCredential)
 )
 
-var parser = jwt.NewParser(jwt.WithStrictDecoding(), jwt.WithoutClaimsValidation())
+var (
+	parser = jwt.NewParser(jwt.WithStrictDecoding())
+	// headerOptions accept what package jwt does. Nothing of a header is trusted.
+	headerOptions = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+)
+
+// header is what coupond reads of a token's header.
+type header struct {
+	Alg  string          `json:"alg"`
+	Kid  string          `json:"kid"`
+	Crit *jsontext.Value `json:"crit"`
+}
 
 // keyFinder returns the keys that may have signed a token with this header.
 type keyFinder func(alg, kid string) []jwt.VerificationKey
 
 // parse checks a token's form and signature, and returns its claims unchecked.
+//
+// Package jwt decodes the parts and verifies the signature, but json v2 reads the JSON.
+// Its own choice, encoding/json, costs more than an HMAC, takes "SUB" for "sub" and
+// turns different broken strings into the same user.
 func parse(token string, find keyFinder) (claims, error) {
-	var body payload
-	parsed, err := parser.ParseWithClaims(token, &body, find.keyfunc)
-	if err == nil {
-		return body.claims, nil
+	encodedHeader, rest, _ := strings.Cut(token, ".")
+	encodedPayload, encodedSignature, hasThreeParts := strings.Cut(rest, ".")
+	headerJSON, headerErr := parser.DecodeSegment(encodedHeader)
+	payloadJSON, payloadErr := parser.DecodeSegment(encodedPayload)
+	signature, signatureErr := parser.DecodeSegment(encodedSignature) // which fails on a fourth part
+	if !hasThreeParts || errors.Join(headerErr, payloadErr, signatureErr) != nil {
+		return claims{}, errUnknownCredential
 	}
-	if refusal, ok := errors.AsType[*issuance.Refusal](err); ok {
-		return claims{}, refusal
-	}
-	if errors.Is(err, jwt.ErrTokenUnverifiable) {
-		return claims{}, errUnknownKey
-	}
-	if errors.Is(err, jwt.ErrTokenSignatureInvalid) {
-		if kid, _ := kidOf(parsed); kid == "" {
-			return claims{}, errNoKeyFits
-		}
-	}
-	return claims{}, errUnknownCredential
-}
-
-// keyfunc is a [jwt.Keyfunc].
-func (find keyFinder) keyfunc(token *jwt.Token) (any, error) {
-	kid, ok := kidOf(token)
+	var h header
 	// No extension is understood, and RFC 7515 forbids ignoring a critical one.
-	if !ok || token.Header["crit"] != nil {
-		return nil, errUnknownCredential
+	if json.Unmarshal(headerJSON, &h, headerOptions) != nil || h.Crit != nil {
+		return claims{}, errUnknownCredential
 	}
-	return jwt.VerificationKeySet{Keys: find(token.Method.Alg(), kid)}, nil
-}
-
-// kidOf returns "" for a token without a kid, and false if its kid is not a string.
-func kidOf(token *jwt.Token) (string, bool) {
-	value := token.Header["kid"]
-	kid, ok := value.(string)
-	return kid, ok || value == nil
-}
-
-// payload makes package jwt read claims with json v2. Its own choice, encoding/json,
-// takes "SUB" for "sub" and turns different broken strings into the same user.
-type payload struct {
-	jwt.Claims // nil: only the validator calls its methods, and that is off
-	claims     claims
-}
-
-func (p *payload) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &p.claims) != nil {
-		return errBadClaims
+	signed := token[:strings.LastIndexByte(token, '.')]
+	if err := h.checkSignature(signed, signature, find); err != nil {
+		return claims{}, err
 	}
-	return nil
+	var found claims
+	if json.Unmarshal(payloadJSON, &found) != nil {
+		return claims{}, errBadClaims
+	}
+	return found, nil
+}
+
+func (h header) checkSignature(signed string, signature []byte, find keyFinder) error {
+	method, keys := jwt.GetSigningMethod(h.Alg), find(h.Alg, h.Kid)
+	switch {
+	case method == nil || len(keys) == 0:
+		return errUnknownKey
+	case slices.ContainsFunc(keys, func(key jwt.VerificationKey) bool { return method.Verify(signed, signature, key) == nil }):
+		return nil
+	case h.Kid == "":
+		return errNoKeyFits
+	}
+	return errUnknownCredential
 }

@@ -1,6 +1,11 @@
 package auth_test
 
 import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/base64"
 	"net/http"
 	"strconv"
 	"strings"
@@ -39,12 +44,29 @@ func BenchmarkToken(b *testing.B) {
 	b.Run("HS256-new", func(b *testing.B) { measure(b, keyed(), "", crowd...) })
 	b.Run("HS256-seen", func(b *testing.B) { measure(b, keyed(), "", crowd[0]) })
 
-	key := rsaKey(b, 2048)
+	benchmarkPublicKey(b, jwt.SigningMethodRS256, rsaKey(b, 2048))
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	require.NoError(b, err)
+	benchmarkPublicKey(b, jwt.SigningMethodES256, key)
+}
+
+func benchmarkPublicKey(b *testing.B, method jwt.SigningMethod, key crypto.Signer) {
 	cfg := newLogin(b, jwk(b, "k", "", key)).cfg
-	token := sign(b, jwt.SigningMethodRS256, key, "k", claimsOf("bob"))
-	// A wrong signature costs what a new token does, and is never cached.
-	other := sign(b, jwt.SigningMethodRS256, key, "k", claimsOf("eve"))
-	wrong := token[:strings.LastIndex(token, ".")] + other[strings.LastIndex(other, "."):]
-	b.Run("RS256-new", func(b *testing.B) { measure(b, cfg, auth.Unauthenticated, wrong) })
-	b.Run("RS256-seen", func(b *testing.B) { measure(b, cfg, "", token) })
+	token := sign(b, method, key, "k", claimsOf("bob"))
+	// An expired token is verified as a new one is, and is never cached.
+	claims := claimsOf("bob")
+	claims["exp"] = 1
+	expired := sign(b, method, key, "k", claims)
+	b.Run(method.Alg()+"-new", func(b *testing.B) { measure(b, cfg, auth.Unauthenticated, expired) })
+	b.Run(method.Alg()+"-seen", func(b *testing.B) { measure(b, cfg, "", token) })
+
+	// This is the least that a new token can cost.
+	b.Run(method.Alg()+"-signature", func(b *testing.B) {
+		lastDot := strings.LastIndex(token, ".")
+		signature, err := base64.RawURLEncoding.DecodeString(token[lastDot+1:])
+		for err == nil && b.Loop() {
+			err = method.Verify(token[:lastDot], signature, key.Public())
+		}
+		require.NoError(b, err)
+	})
 }
