@@ -21,13 +21,9 @@ func (s *server) claim(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	if s.limiter != nil {
-		if wait := s.limiter.take(user, who.arrived); wait > 0 {
-			s.ObserveClaim(issuance.RateLimited, time.Since(who.arrived))
-			c.Writer.Header()["Retry-After"] = retryAfter(wait)
-			refuse(c.Writer, issuance.RateLimited)
-			return nil
-		}
+	if s.claimLimiter.refuses(c.Writer, user, who.arrived) {
+		s.ObserveClaim(issuance.RateLimited, time.Since(who.arrived))
+		return nil
 	}
 	coupon, err := s.coupon(c, who)
 	if err != nil {

@@ -166,6 +166,27 @@ func TestTheRateLimitIsForOneUsersSingleClaims(t *testing.T) {
 	assert.Equal(t, []issuance.Code{issuance.Issued, issuance.RateLimited}, s.observed.all())
 	s.call(apiKey, "GET /wallet/open", "", "X-User-Id: bob").refused(http.StatusNotFound, issuance.NotIssued)
 	s.claim("drop", "Bob").is(http.StatusOK)
-	s.call(apiKey, "GET /wallet", "", "X-User-Id: bob").is(http.StatusOK)
 	assert.Contains(t, s.call(apiKey, "POST /coupons/open/issue-batch", `{"user_ids":["bob"]}`).body, `"ISSUED"`)
+}
+
+func TestAUsersWalletReadsAreLimitedAndUseUpNothingElse(t *testing.T) {
+	cfg := keyed()
+	cfg.RateLimit = 0.001
+	s := start(t, cfg)
+	bob := tokenOf(t, "bob")
+	s.call(bob, "GET /wallet", "").is(http.StatusOK)
+	for _, read := range []string{"GET /wallet", "GET /wallet/open"} {
+		limited := s.call(bob, read, "").refused(http.StatusTooManyRequests, issuance.RateLimited)
+		assert.Regexp(t, `^(1000|9\d\d)$`, limited.header.Get("Retry-After"))
+		s.call(apiKey, read, "", "X-User-Id: bob").refused(http.StatusTooManyRequests, issuance.RateLimited)
+	}
+	assert.Empty(t, s.observed.all(), "a refused read is no claim")
+	s.call(tokenOf(t, "ann"), "GET /wallet", "").is(http.StatusOK)
+
+	s.call(bob, "POST /coupons/open/issue", "").is(http.StatusOK)
+	for _, order := range []string{`{"order_id": "A"}`, `{"order_id": "B"}`} {
+		s.call(bob, "GET /coupons/open", "").is(http.StatusOK)
+		s.call(apiKey, "POST /coupons/open/redeem", order, "X-User-Id: bob").is(http.StatusOK)
+		s.call(apiKey, "POST /coupons/open/release", order, "X-User-Id: bob").is(http.StatusOK)
+	}
 }

@@ -16,7 +16,7 @@ const minRateLimit = 0.001
 // Config says who may call, how often, and how long they may stay.
 type Config struct {
 	auth.Config `embed:""`
-	RateLimit   float64        `name:"rate-limit" default:"0" help:"Claims a second for one user on this instance; 0 is no limit."`
+	RateLimit   float64        `name:"rate-limit" default:"0" help:"Claims a second for one user on this instance, and as many wallet reads; 0 is no limit."`
 	CORSOrigins []string       `name:"cors-origins" placeholder:"ORIGIN" help:"Sites whose pages may call the API, such as https://shop.example, or *."`
 	IdleTimeout *time.Duration `placeholder:"620s" help:"How long a connection may wait for its next request. Keep it above the load balancer's."`
 }
@@ -33,7 +33,7 @@ func (c Config) Check() error {
 		return errors.New("--idle-timeout must be positive")
 	}
 	if c.RateLimit != 0 && !(c.RateLimit >= minRateLimit && c.RateLimit <= math.MaxInt32) {
-		return fmt.Errorf("--rate-limit must be 0 (no limit) or from %v to %d claims a second", minRateLimit, math.MaxInt32)
+		return fmt.Errorf("--rate-limit must be 0 (no limit) or from %v to %d a second", minRateLimit, math.MaxInt32)
 	}
 	return nil
 }

@@ -15,6 +15,9 @@ func (s *server) wallet(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
+	if s.readLimiter.refuses(c.Writer, user, who.arrived) {
+		return nil
+	}
 	query, err := readQuery(c)
 	if err != nil {
 		return err
@@ -28,6 +31,9 @@ func (s *server) walletItem(c *gin.Context, who caller) error {
 	user, err := who.user(c.Request)
 	if err != nil {
 		return err
+	}
+	if s.readLimiter.refuses(c.Writer, user, who.arrived) {
+		return nil
 	}
 	coupon, err := s.coupon(c, who)
 	if err != nil {

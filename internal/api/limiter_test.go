@@ -1,6 +1,7 @@
 package api
 
 import (
+	"math/rand/v2"
 	"strconv"
 	"testing"
 	"time"
@@ -10,8 +11,7 @@ import (
 )
 
 func TestAUserGetsABurstAndThenTheRate(t *testing.T) {
-	l, err := newLimiter(5)
-	require.NoError(t, err)
+	l := newLimiter(5)
 	at := time.Now()
 	for range 5 {
 		assert.Zero(t, l.take("bob", at))
@@ -27,9 +27,8 @@ func TestAUserGetsABurstAndThenTheRate(t *testing.T) {
 	assert.Equal(t, 50, allowed, "refused claims must cost nothing")
 }
 
-func TestAFloodOfUsersNeitherGrowsTheLimiterNorFreesABusyUser(t *testing.T) {
-	l, err := newLimiter(1)
-	require.NoError(t, err)
+func TestAFloodOfUsersDoesNotFreeABusyUser(t *testing.T) {
+	l := newLimiter(1)
 	at := time.Now()
 	require.Zero(t, l.take("bob", at))
 	for i := range 2 * maxLimitedUsers {
@@ -37,5 +36,36 @@ func TestAFloodOfUsersNeitherGrowsTheLimiterNorFreesABusyUser(t *testing.T) {
 			t.Fatalf("wrong answer at user %d", i)
 		}
 	}
-	assert.Equal(t, maxLimitedUsers, l.fullAt.Len())
+}
+
+func TestAQuietUserIsRememberedInACrowd(t *testing.T) {
+	l, at := newLimiter(1), time.Now()
+	const crowd = maxLimitedUsers / 2
+	for i := range crowd {
+		require.Zero(t, l.take(strconv.Itoa(i), at))
+	}
+	remembered := 0
+	for i := range crowd {
+		if l.take(strconv.Itoa(i), at) > 0 {
+			remembered++
+		}
+	}
+	assert.Greater(t, remembered, crowd*95/100)
+}
+
+// BenchmarkLimiter is a drop's crowd: more users than are remembered, on every core.
+func BenchmarkLimiter(b *testing.B) {
+	crowd := make([]string, 16*maxLimitedUsers)
+	for i := range crowd {
+		crowd[i] = "user-" + strconv.Itoa(i)
+	}
+	l := newLimiter(5)
+	at := time.Now()
+	b.ReportAllocs()
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for i := rand.N(len(crowd)); pb.Next(); i++ {
+			l.take(crowd[i%len(crowd)], at)
+		}
+	})
 }

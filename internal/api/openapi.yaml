@@ -50,12 +50,7 @@ paths:
                   - {required: [issuance], properties: {code: {enum: [ALREADY_ISSUED]}, issuance: {$ref: "#/components/schemas/Issuance"}}}
                   - {properties: {code: {enum: [REVOKED, NOT_STARTED, ENDED, PAUSED, SOLD_OUT]}}}
         "413": {$ref: "#/components/responses/TooLarge"}
-        "429":
-          description: The user claims too often. Nothing was taken.
-          headers: {Retry-After: {$ref: "#/components/headers/RetryAfter"}}
-          content:
-            application/problem+json:
-              schema: {allOf: [{$ref: "#/components/schemas/Problem"}], properties: {code: {enum: [RATE_LIMITED]}}}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /coupons/{id}:
@@ -122,6 +117,7 @@ paths:
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /wallet/{id}:
@@ -139,6 +135,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoHolding"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /coupons/{id}/redeem:
@@ -524,6 +521,12 @@ components:
       content:
         application/problem+json:
           schema: {allOf: [{$ref: "#/components/schemas/Problem"}], properties: {code: {enum: [TOO_LARGE]}}}
+    RateLimited:
+      description: The user claims, or reads the wallet, too often. Each has an allowance of its own. Nothing was taken.
+      headers: {Retry-After: {$ref: "#/components/headers/RetryAfter"}}
+      content:
+        application/problem+json:
+          schema: {allOf: [{$ref: "#/components/schemas/Problem"}], properties: {code: {enum: [RATE_LIMITED]}}}
     Unavailable:
       description: Ask again. Only OUTCOME_UNKNOWN may have taken effect.
       headers: {Retry-After: {$ref: "#/components/headers/RetryAfter"}}

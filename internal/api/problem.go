@@ -53,7 +53,7 @@ var problems = prebuilt(map[issuance.Code]*problem{
 	issuance.HoldMismatch:     {status: http.StatusConflict, detail: "a different hold stands"},
 	issuance.VersionMismatch:  {status: http.StatusPreconditionFailed, detail: "the coupon is not at the version that the request names"},
 	tooLarge:                  {status: http.StatusRequestEntityTooLarge, detail: "the body is too large"},
-	issuance.RateLimited:      {status: http.StatusTooManyRequests, detail: "too many claims by this user"},
+	issuance.RateLimited:      {status: http.StatusTooManyRequests, detail: "this user asks too often; nothing was taken"},
 	issuance.QueueFull:        {status: http.StatusServiceUnavailable, detail: "busy; nothing was taken"},
 	issuance.Recovering:       {status: http.StatusServiceUnavailable, detail: "recovering; nothing was taken"},
 	issuance.Unavailable:      {status: http.StatusServiceUnavailable, detail: "a server is not answering; try again"},

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -18,8 +17,9 @@ const preflightMaxAge = 2 * time.Hour
 
 type server struct {
 	Deps
-	limiter *limiter // nil without a rate limit
-	answers answerCache
+	// A user's claims and wallet reads are limited apart. Both are nil without a rate limit.
+	claimLimiter, readLimiter *limiter
+	answers                   answerCache
 	// throttledLog keeps an outage from writing a line for each request.
 	throttledLog *slog.Logger
 }
@@ -34,11 +34,7 @@ func New(cfg Config, deps Deps) (*http.Server, error) {
 	}
 	s := &server{Deps: deps, throttledLog: pace.Throttle(deps.Log)}
 	if cfg.RateLimit > 0 {
-		limiter, err := newLimiter(cfg.RateLimit)
-		if err != nil {
-			return nil, fmt.Errorf("--rate-limit: %w", err)
-		}
-		s.limiter = limiter
+		s.claimLimiter, s.readLimiter = newLimiter(cfg.RateLimit), newLimiter(cfg.RateLimit)
 	}
 	httpServer := NewHTTPServer(withBrowserRules(cfg, s.router()), deps.Log)
 	if cfg.IdleTimeout != nil {
