@@ -12,7 +12,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"coupond/test/bench"
-	"coupond/test/bench/baseline"
 )
 
 // coresPerThread keeps the generator from crowding out the servers that it measures.
@@ -20,7 +19,7 @@ const coresPerThread = 4
 
 type commandLine struct {
 	Compare  bench.Compare  `cmd:"" default:"withargs" help:"Measure coupond beside the baselines (the default)."`
-	Routes   bench.Routes   `cmd:"" help:"Measure wallet, redeem, lists, batches, JWT, export and idling."`
+	Routes   bench.Routes   `cmd:"" help:"Measure batches, export, idling, and what a large store costs each route."`
 	Recovery bench.Recovery `cmd:"" help:"Measure how long claims stop when Redis restarts or is flushed."`
 	Kafka    bench.Kafka    `cmd:"" help:"Measure the kafka queue, and draining its backlog."`
 	Scale    bench.Scale    `cmd:"" help:"Measure memory, many connections and many holders."`
@@ -28,7 +27,7 @@ type commandLine struct {
 }
 
 func main() {
-	baseline.ServeIfAsked()
+	bench.ServeIfAsked()
 
 	var flags commandLine
 	command := kong.Parse(&flags,

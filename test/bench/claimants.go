@@ -3,12 +3,8 @@ package bench
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net/http"
-	"time"
-
-	"github.com/golang-jwt/jwt/v5"
 
 	"coupond/internal/client"
 	"coupond/test/load"
@@ -20,7 +16,6 @@ const (
 	// claimsWithinQueue fit in the default queue, so that a run of them measures
 	// deciding and not the store.
 	claimsWithinQueue = 50_000
-	tokenParty        = "couponbench"
 )
 
 func asOperator(path string) load.Request {
@@ -39,12 +34,9 @@ func rateOf(ctx context.Context, plan load.Plan, outcome string) (float64, error
 	return result.Outcomes[outcome].PerSecond, ctx.Err()
 }
 
-// compareRoutes holds a read against /healthz, and the other ways to claim against a keyed one.
+// compareRoutes holds a read against /healthz, and claims in batches against single ones.
 func (r *Rig) compareRoutes(ctx context.Context, pace Pace) ([]finding, error) {
-	secret := rand.Text() + rand.Text()
-	d, err := r.deploy(ctx, strategyNamed(coupond), tuning{
-		args: []string{"--jwt-secret", secret, "--jwt-issuer", tokenParty, "--jwt-audience", tokenParty},
-	})
+	d, err := r.deploy(ctx, strategyNamed(coupond), tuning{})
 	if err != nil {
 		return nil, err
 	}
@@ -66,28 +58,15 @@ func (r *Rig) compareRoutes(ctx context.Context, pace Pace) ([]finding, error) {
 	}
 	findings := []finding{share("GET /coupons/{id}", rates[1], "/healthz", rates[0], 80)}
 
-	tokens, err := signTokens(secret, r.crowd())
-	if err != nil {
-		return findings, err
-	}
 	for _, state := range []claimState{{"sold out", soldOut, gone}, {"all win", client.Issued, 0}} {
 		keyed := func(coupon int64) load.Shape { return d.target.Claims(r.crowd(), coupon) }
 		batched := func(coupon int64) load.Shape { return d.batches(coupon, r.crowd()) }
-		signed := func(coupon int64) load.Shape {
-			path := client.CouponPath(coupon, "/issue")
-			return func(dst []byte, n int64) []byte {
-				return d.target.Append(dst, load.Request{Method: http.MethodPost, Path: path, Credential: tokens[n%int64(len(tokens))]})
-			}
-		}
-		rates, err := interleave(pace.Rounds,
-			d.decisions(ctx, state, pace, keyed, 1), d.decisions(ctx, state, pace, batched, rangeSize), d.decisions(ctx, state, pace, signed, 1))
+		rates, err := interleave(pace.Rounds, d.decisions(ctx, state, pace, keyed, 1), d.decisions(ctx, state, pace, batched, rangeSize))
 		if err != nil {
 			return findings, fmt.Errorf("%s: %w", state.name, err)
 		}
 		what := fmt.Sprintf("%s: claims in batches of %d (%s/s), against single ones (%s/s)", state.name, rangeSize, number(rates[1]), number(rates[0]))
-		findings = append(findings,
-			finding{what, rates[1] / rates[0], "x", atLeast(3)},
-			share(state.name+": JWT claims", rates[2], "keyed ones", rates[0], 70))
+		findings = append(findings, finding{what, rates[1] / rates[0], "x", atLeast(3)})
 	}
 	return findings, nil
 }
@@ -137,20 +116,4 @@ func (d *deployment) decisions(
 		}
 		return float64(decided) / result.Elapsed.Seconds(), d.awaitRows(ctx, coupon, wins)
 	}
-}
-
-// signTokens gives each user a token of their own, as in a real drop.
-func signTokens(secret string, users load.Users) ([]string, error) {
-	tokens := make([]string, claimsWithinQueue)
-	for i := range tokens {
-		var err error
-		tokens[i], err = jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.RegisteredClaims{
-			Subject: users.ID(int64(i)), Issuer: tokenParty, Audience: jwt.ClaimStrings{tokenParty},
-			ExpiresAt: jwt.NewNumericDate(time.Now().Add(24 * time.Hour)),
-		}).SignedString([]byte(secret))
-		if err != nil {
-			return nil, err
-		}
-	}
-	return tokens, nil
 }

@@ -49,7 +49,8 @@ type Compare struct {
 	Workloads     []string      `help:"All if not given. Whatever their targets are held against is run too. ${workloads}"`
 	Connections   []int         `help:"Client connections; give several to sweep." default:"256"`
 	Pool          []int         `help:"SQL pool size of the baselines; give several to sweep, and targets use the fastest. If not given, 16 for claims on loopback and otherwise 64."`
-	BurstDuration time.Duration `help:"Length of the workloads that send at a constant rate." default:"5s"`
+	BurstDuration time.Duration `help:"Length of burst, steady-wallet and the remote workloads." default:"5s"`
+	Holders       int64         `help:"Holders at which the audit is timed again, after 300,000; 0 skips that." default:"1000000"`
 	CSV           string        `help:"Also write the figures to this file." type:"path"`
 	SVG           string        `help:"Also draw the chart in this file." type:"path"`
 	Profile       string        `help:"Save a CPU profile of each timed part of coupond in this folder." type:"path"`
@@ -73,6 +74,9 @@ func (c *Compare) Validate() error {
 	}
 	if len(c.Pool) > 0 && (slices.Min(c.Pool) < 1 || slices.Max(c.Pool) > maxPool) {
 		return fmt.Errorf("--pool must be from 1 to %d", maxPool)
+	}
+	if c.Holders < 0 || c.Holders > maxSize {
+		return fmt.Errorf("--holders must be from 0 to %d", maxSize)
 	}
 	if err := c.check(); err != nil {
 		return err
@@ -186,7 +190,10 @@ func (c *Compare) trials() []trial {
 					continue
 				}
 				for _, pool := range c.pools(w, s) {
-					trials = append(trials, trial{workload: w, strategy: s, connections: connections, pool: pool, duration: c.duration(w, s)})
+					trials = append(trials, trial{
+						workload: w, strategy: s, connections: connections, pool: pool,
+						duration: c.duration(w, s), rounds: c.Rounds, holders: c.Holders,
+					})
 				}
 			}
 		}
@@ -208,7 +215,7 @@ func (c *Compare) duration(w workload, s strategy) time.Duration {
 	switch {
 	case s.brief:
 		return c.Duration / 2
-	case w.constantRate:
+	case w.long:
 		return c.BurstDuration
 	}
 	return c.Duration

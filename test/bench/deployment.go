@@ -3,10 +3,10 @@ package bench
 import (
 	"cmp"
 	"context"
-	"errors"
-	"os"
 	"slices"
 	"time"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"coupond/internal/client"
 	"coupond/test/bench/baseline"
@@ -15,7 +15,9 @@ import (
 )
 
 const (
-	defaultPool  = 16
+	defaultPool = 16
+	// widePool is as many connections as coupond may open.
+	widePool     = 64
 	defaultLease = 3 * time.Second
 )
 
@@ -23,7 +25,7 @@ const (
 type operator interface {
 	// create makes count open coupons and returns their IDs.
 	create(ctx context.Context, count int, total int64) ([]int64, error)
-	// fill makes the first count users the holders of a new coupon. Their rows may come later.
+	// fill makes the first count users holders. Their rows may come later.
 	fill(ctx context.Context, coupon int64, users load.Users, count int64) error
 }
 
@@ -34,12 +36,19 @@ type deployment struct {
 	strategy strategy
 	rig      *Rig
 	server   *testbed.Process
-	redis    *testbed.Redis
-	database *testbed.Database
 	target   load.Target
+
+	// Embedded mode has none of these. The strategy reaches its servers at the two
+	// addresses, which may be those of relays.
+	redis                *testbed.Redis
+	database             *testbed.Database
+	redisAddr, mysqlAddr string
+	relays               []*testbed.Process
+
 	// Only coupond has these.
 	admin    *client.Client
 	pprofURL string
+	issuer   *issuer // nil unless it takes tokens
 
 	cleanups []func()
 }
@@ -48,7 +57,11 @@ type deployment struct {
 type tuning struct {
 	pool         int
 	lease, stall time.Duration
-	args         []string // for coupond serve
+	distance     distance
+	// These are for coupond serve.
+	args     []string
+	embedded bool
+	tokens   jwt.SigningMethod // nil for keys alone
 }
 
 func (r *Rig) deploy(ctx context.Context, s strategy, t tuning) (_ *deployment, err error) {
@@ -58,20 +71,11 @@ func (r *Rig) deploy(ctx context.Context, s strategy, t tuning) (_ *deployment, 
 			d.close()
 		}
 	}()
-	if d.database, err = r.mysql.NewDatabase(ctx); err != nil {
-		return nil, err
-	}
-	d.onClose(func() {
-		// Dropping it also drops its dirty pages, which MySQL would flush during the next trial.
-		if _, err := d.database.DB.ExecContext(ctx, "DROP DATABASE "+d.database.Name); err != nil && ctx.Err() == nil {
-			r.logf("WARNING: the last trial's rows stay behind: %v", err)
+	if !t.embedded {
+		if err := d.startServers(ctx, t.distance); err != nil {
+			return nil, err
 		}
-		d.database.Close()
-	})
-	if d.redis, err = testbed.StartRedis(ctx, testbed.RedisOptions{NoFsync: !s.isCoupond()}); err != nil {
-		return nil, err
 	}
-	d.onClose(d.redis.Close)
 	port, err := testbed.ReservePort()
 	if err != nil {
 		return nil, err
@@ -89,6 +93,29 @@ func (r *Rig) deploy(ctx context.Context, s strategy, t tuning) (_ *deployment, 
 	d.onClose(d.server.Close)
 	d.target, err = load.NewTarget(url, testbed.APIKey)
 	return d, err
+}
+
+// startServers gives the deployment its database and its Redis.
+func (d *deployment) startServers(ctx context.Context, away distance) (err error) {
+	if d.database, err = d.rig.mysql.NewDatabase(ctx); err != nil {
+		return err
+	}
+	d.onClose(func() {
+		// Dropping it also drops its dirty pages, which MySQL would flush during the next trial.
+		if _, err := d.database.DB.ExecContext(ctx, "DROP DATABASE "+d.database.Name); err != nil && ctx.Err() == nil {
+			d.rig.logf("WARNING: the last trial's rows stay behind: %v", err)
+		}
+		d.database.Close()
+	})
+	if d.redis, err = testbed.StartRedis(ctx, testbed.RedisOptions{NoFsync: !d.strategy.isCoupond()}); err != nil {
+		return err
+	}
+	d.onClose(d.redis.Close)
+	if d.redisAddr, err = d.reach(ctx, d.redis.Addr, away.redis); err != nil {
+		return err
+	}
+	d.mysqlAddr, err = d.reach(ctx, d.rig.mysql.Addr, away.mysql)
+	return err
 }
 
 // withCoupon runs measure on a fresh coupond that has one endless coupon.
@@ -113,26 +140,28 @@ func (d *deployment) startBaseline(ctx context.Context, t tuning, listen string)
 		return "", err
 	}
 	d.operator = baselineOperator{seeder}
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
 	env, err := baseline.Config{
-		Name: d.strategy.name, Listen: listen, MySQL: d.database.DSN(), Redis: d.redis.Addr,
+		Name: d.strategy.name, Listen: listen, MySQL: d.database.DSNVia(d.mysqlAddr), Redis: d.redisAddr,
 		Pool: cmp.Or(t.pool, defaultPool), Lease: cmp.Or(t.lease, defaultLease), Stall: t.stall,
 	}.Env()
 	if err != nil {
 		return "", err
 	}
 	url = "http://" + listen
-	d.server, err = testbed.StartProcess(ctx, testbed.Command{Path: self, Env: []string{env}, Ready: testbed.HTTPReady(url + "/readyz")})
+	d.server, err = startSelf(ctx, env, testbed.HTTPReady(url+"/readyz"))
 	return url, err
 }
 
 func (d *deployment) startCoupond(ctx context.Context, t tuning, pprofListen string) (url string, err error) {
-	args := []string{
-		"--redis", d.redis.URL(), "--mysql", d.database.DSN(), "--queue", d.strategy.queue,
-		"--pprof-listen", pprofListen, "--shutdown-delay", "0s",
+	args := []string{"--queue", d.strategy.queue, "--pprof-listen", pprofListen, "--shutdown-delay", "0s"}
+	if !t.embedded {
+		args = append(args, "--redis", d.redis.URLVia(d.redisAddr), "--mysql", d.database.DSNVia(d.mysqlAddr))
+	}
+	if t.tokens != nil {
+		if d.issuer, err = d.rig.issuer(t.tokens); err != nil {
+			return "", err
+		}
+		args = append(args, d.issuer.args...)
 	}
 	if d.strategy.name == coupondKafka {
 		if err := d.rig.startKafka(ctx); err != nil {
@@ -185,45 +214,6 @@ func (d *deployment) restart() error {
 	}
 	d.admin.Close()
 	return d.server.Restart()
-}
-
-// stored reads the store's own counters, which is cheap enough to do during a trial.
-func (d *deployment) stored(ctx context.Context) (rows int64, err error) {
-	err = d.database.DB.GetContext(ctx, &rows, `SELECT COALESCE(SUM(issued_quantity), 0) FROM coupons`)
-	return rows, err
-}
-
-// commits returns how many transactions have written to MySQL. Unlike Com_commit, this
-// counts a statement that commits by itself, and not a transaction that only read.
-func (d *deployment) commits(ctx context.Context) (count float64, err error) {
-	var name string
-	err = d.database.DB.QueryRowContext(ctx, `SHOW GLOBAL STATUS LIKE 'Binlog_cache_use'`).Scan(&name, &count)
-	return count, err
-}
-
-// withWritersBlocked runs do while nothing can write an issuance. Unlike a pause of
-// MySQL, the lock lets reads and the instance's heartbeat through.
-func (d *deployment) withWritersBlocked(ctx context.Context, do func() error) error {
-	lock, err := d.database.DB.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if _, err := lock.ExecContext(ctx, `LOCK TABLES issuances READ`); err != nil {
-		return err
-	}
-	err = do()
-	_, unlockErr := lock.ExecContext(context.WithoutCancel(ctx), `UNLOCK TABLES`)
-	return errors.Join(err, unlockErr)
-}
-
-// awaitRows waits until a coupon has that many rows.
-func (d *deployment) awaitRows(ctx context.Context, coupon, want int64) error {
-	return await(ctx, "the wins to be stored", drainPatience, func() (bool, error) {
-		var rows int64
-		err := d.database.DB.GetContext(ctx, &rows, `SELECT issued_quantity FROM coupons WHERE id = ?`, coupon)
-		return rows >= want, err
-	})
 }
 
 // plan is a closed loop against this deployment.

@@ -29,6 +29,7 @@ const (
 	colReads         column = "reads/s"
 	colP50           column = "p50 ms"
 	colP99           column = "p99 ms"
+	colAlone         column = "alone ms"
 	colFollowUpP99   column = "follow-up p99 ms"
 	colWinP50        column = "win p50 ms"
 	colWinP99        column = "win p99 ms"
@@ -48,6 +49,11 @@ const (
 	colKafkaCPU      column = "Kafka µs"
 	colGeneratorCPU  column = "generator µs"
 	colRSS           column = "RSS MB"
+	colRelayCPU      column = "relay µs"
+	colRedisPing     column = "Redis ping ms"
+	colMySQLPing     column = "MySQL ping ms"
+	colLargeSeconds  column = "seconds at --holders"
+	colCostGrowth    column = "growth of the time a holder"
 	colWins          column = "wins"
 	colCounter       column = "counter"
 	colOversold      column = "oversold"
@@ -56,10 +62,10 @@ const (
 
 // columns is the order in which they are printed.
 var columns = []column{
-	colSeconds, colAnswers, colRows, colReads, colCommits, colP50, colP99,
+	colSeconds, colLargeSeconds, colCostGrowth, colAnswers, colRows, colReads, colCommits, colAlone, colP50, colP99,
 	colWinP50, colWinP99, colSoldOutP50, colSoldOutP99, colRepeatP50, colRepeatP99, colFollowUpP99,
 	colErrors, colLastRow, colLastRowCalc, colBacklogMiddle, colBacklogEnd, colBacklogGrowth,
-	colServerCPU, colRedisCPU, colMySQLCPU, colKafkaCPU, colGeneratorCPU, colRSS,
+	colServerCPU, colRedisCPU, colMySQLCPU, colKafkaCPU, colRelayCPU, colGeneratorCPU, colRSS, colRedisPing, colMySQLPing,
 	colWins, colCounter, colOversold, colLost,
 }
 
@@ -95,10 +101,12 @@ func (f figures) addAnswers(result load.Result) {
 	f[colErrors] += otherThan(load.OK, result.FollowUps)
 }
 
-// addOutcome is addAnswers for requests that should all have the one outcome.
+// addOutcome is addAnswers for requests that should all have the one outcome. Its rate runs
+// to the last reply, since a slow request can take a good part of the plan's duration.
 func (f figures) addOutcome(result load.Result, outcome string) {
 	tally := result.Outcomes[outcome]
-	f[colAnswers], f[colErrors] = tally.PerSecond, otherThan(outcome, result.Outcomes)
+	f[colAnswers] = float64(tally.Count()) / result.Elapsed.Seconds()
+	f[colErrors] = otherThan(outcome, result.Outcomes)
 	if tally.Count() > 0 {
 		f[colP50], f[colP99] = milliseconds(tally.Percentile(50)), milliseconds(tally.Percentile(99))
 	}
@@ -135,6 +143,19 @@ func summarise(rounds []figures) figures {
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// medianSeconds returns how long do takes, as the median of that many calls.
+func medianSeconds(calls int, do func() error) (float64, error) {
+	seconds := make([]float64, calls)
+	for i := range seconds {
+		start := time.Now()
+		if err := do(); err != nil {
+			return 0, err
+		}
+		seconds[i] = time.Since(start).Seconds()
+	}
+	return median(seconds), nil
 }
 
 // interleave takes the measures in turn, round after round, so that a slow minute

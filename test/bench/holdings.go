@@ -9,8 +9,11 @@ import (
 	"coupond/test/load"
 )
 
-// stride is a prime that walks over the holders without repeating one.
-const stride = 1_000_000_007
+const (
+	// stride is a prime that walks over the holders without repeating one.
+	stride              = 1_000_000_007
+	couponsFilledAtOnce = 16
+)
 
 // holding is a user's issuance of a coupon.
 type holding struct {
@@ -60,17 +63,14 @@ func (d *deployment) store(ctx context.Context, h holdings) error {
 	if err != nil {
 		return err
 	}
-	if err := inParallel(ctx, createWorkers, len(h.coupons), func(ctx context.Context, i int) error {
+	if err := inParallel(ctx, couponsFilledAtOnce, len(h.coupons), func(ctx context.Context, i int) error {
 		users := h.users
 		users.First += int64(i) * h.perCoupon()
 		return d.fill(ctx, h.coupons[i], users, h.perCoupon())
 	}); err != nil {
 		return err
 	}
-	return await(ctx, "the holders to be stored", drainPatience, func() (bool, error) {
-		stored, err := d.stored(ctx)
-		return stored >= before+h.holders, err
-	})
+	return d.awaitStored(ctx, before+h.holders)
 }
 
 // reads makes request n a GET of path by the picked user.

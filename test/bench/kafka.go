@@ -74,10 +74,7 @@ func (d *deployment) buildBacklog(ctx context.Context, coupon, count int64) erro
 		if err := d.fill(ctx, coupon, d.rig.crowd(), count); err != nil {
 			return err
 		}
-		return await(ctx, "Kafka to acknowledge the backlog", drainPatience, func() (bool, error) {
-			depth, err := d.admin.Metric(ctx, "coupond_queue_depth", nil)
-			return depth == 0, err
-		})
+		return d.awaitEmptyQueue(ctx)
 	})
 }
 

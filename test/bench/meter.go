@@ -39,11 +39,12 @@ func (m *meter) stop(requests int64) (figures, error) {
 
 // cpu returns the CPU seconds that each process has used.
 func (s *session) cpu() figures {
-	f := figures{
-		colServerCPU:    cpuSeconds(s.server.PID()),
-		colRedisCPU:     cpuSeconds(s.redis.PID()),
-		colMySQLCPU:     cpuSeconds(s.rig.mysql.PID()),
-		colGeneratorCPU: cpuSeconds(os.Getpid()),
+	f := figures{colServerCPU: cpuSeconds(s.server.PID()), colGeneratorCPU: cpuSeconds(os.Getpid())}
+	if !s.trial.workload.tuning.embedded {
+		f[colRedisCPU], f[colMySQLCPU] = cpuSeconds(s.redis.PID()), cpuSeconds(s.rig.mysql.PID())
+	}
+	for _, relay := range s.relays {
+		f[colRelayCPU] += cpuSeconds(relay.PID())
 	}
 	if s.strategy.name == coupondKafka {
 		f[colKafkaCPU] = cpuSeconds(s.rig.kafka.PID())

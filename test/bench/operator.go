@@ -15,7 +15,7 @@ const (
 	endlessStock = 100_000_000
 	// fullBatch is the most users that issue-batch takes.
 	fullBatch      = 1000
-	createWorkers  = 16
+	createWorkers  = 64
 	grantWorkers   = 4
 	grantsReported = 1_000_000
 	// drainPatience is how long a strategy that keeps its wins may take to store them.

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/golang-jwt/jwt/v5"
 	"golang.org/x/sync/errgroup"
 
 	"coupond/internal/pace"
@@ -34,6 +35,7 @@ type Rig struct {
 	out, log    io.Writer
 	mysql       *testbed.MySQL
 	kafka       *testbed.Kafka // nil until startKafka
+	issuers     map[jwt.SigningMethod]*issuer
 	crowds      atomic.Int64
 	started     time.Time
 	throttledAt throttling
@@ -59,6 +61,7 @@ func (r *Rig) Close() {
 	if r.kafka != nil {
 		r.kafka.Close()
 	}
+	r.closeIssuers()
 	r.mysql.Close()
 	testbed.CloseShared()
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/xml"
 	"fmt"
@@ -67,6 +68,53 @@ func TestTheWitnessWantsEachWinsOwnRow(t *testing.T) {
 	assert.Equal(t, verdict{oversold: 2, unstored: 4}, w.judge(map[int64]int64{7: 1, 8: 2}, nil))
 	rows[0].serial, rows[1].user = 9, "another"
 	assert.Equal(t, verdict{oversold: 1, unstored: 2}, w.judge(map[int64]int64{7: 2, 8: 3}, append(rows, win{7, 5, "extra"})))
+}
+
+func TestAnErrorInAnyRoundIsReported(t *testing.T) {
+	assert.Equal(t, figures{colErrors: 3}, summarise([]figures{{colErrors: 0}, {colErrors: 3}, {colErrors: 0}}))
+}
+
+func TestAWalletWithoutTheUsersIssuanceIsWrong(t *testing.T) {
+	h := holdings{coupons: []int64{7}, holders: 10}
+	check := eachShows(h, 1)
+	first := fmt.Appendf(nil, `{"items":[{"user_id":%q}]}`, h.scattered(0).user)
+	check.observe(load.Reply{Request: 0, Outcome: load.OK, Body: first})
+	check.observe(load.Reply{Request: 1, Outcome: "UNAVAILABLE"})
+	require.NoError(t, check.err())
+	check.observe(load.Reply{Request: 2, Outcome: load.OK, Body: first})
+	check.observe(load.Reply{Request: 3, Outcome: load.OK, Body: []byte(`{"items":[]}`)})
+	assert.ErrorContains(t, check.err(), "2 of 3 answers were wrong")
+}
+
+func TestScatteredRequestsReachEveryHoldingOnce(t *testing.T) {
+	h := holdings{coupons: []int64{7, 8}, holders: 1000}
+	users, byCoupon := map[string]bool{}, map[int64]int{}
+	for n := range h.holders {
+		users[h.scattered(n).user] = true
+		byCoupon[h.scattered(n).coupon]++
+	}
+	assert.Len(t, users, 1000)
+	assert.Equal(t, map[int64]int{7: 500, 8: 500}, byCoupon)
+}
+
+func TestAWorkloadBringsWhatItsTargetsAreHeldAgainst(t *testing.T) {
+	c := Compare{
+		Workloads: []string{walletItem, dropWallet}, Connections: []int{1},
+		Strategies: []string{baseline.NoOp, baseline.Naive, baseline.PerRequest, coupond},
+	}
+	var names []string
+	for _, trial := range c.trials() {
+		names = append(names, trial.workload.name+" "+trial.strategy.name)
+	}
+	assert.Equal(t, []string{"drop coupond", "drop-wallet coupond", "wallet-item per-request", "wallet-item coupond", "wallet no-op"}, names)
+}
+
+func TestEveryTargetNamesTrialsThatAreRun(t *testing.T) {
+	for _, g := range goals {
+		for _, c := range []cell{g.of, cmp.Or(g.against, g.of)} {
+			assert.True(t, workloadNamed(c.workload).suits(strategyNamed(c.strategy)), g.what)
+		}
+	}
 }
 
 func TestOverlappingSerialsAreCounted(t *testing.T) {

@@ -55,5 +55,7 @@ func (s strategy) isLock() bool {
 	return s.name == baseline.RedisLock || s.name == baseline.RedisLockVersion
 }
 
+func (s strategy) canEmbed() bool { return s.name == coupond }
+
 // stores is false for the one strategy whose answers mean nothing.
 func (s strategy) stores() bool { return s.name != baseline.NoOp }

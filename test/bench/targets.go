@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"strings"
+
 	"coupond/test/bench/baseline"
 )
 
@@ -46,7 +48,7 @@ func ofNoOp(workload, nearby string, t target) goal {
 
 // beside holds a figure of coupond's against its own under another workload.
 func beside(workload, other string, c column, unit string, t target) goal {
-	return goal{workload + " " + string(c) + ", against " + other, ours(workload, c), ours(other, c), unit, t}
+	return goal{workload + " " + strings.TrimSuffix(string(c), "/s") + ", against " + other, ours(workload, c), ours(other, c), unit, t}
 }
 
 // alone is a figure of coupond's by itself.
@@ -104,15 +106,43 @@ var goals = []goal{
 	alone(steadyWallet, colErrors, atMost(0)),
 	alone(steadyWallet, colBacklogGrowth, atMost(5)),
 
+	beside(crowdHS256, crowdKeyed, colAnswers, "%", atLeast(70)),
+	beside(crowdRS256, crowdKeyed, colAnswers, "%", noTarget),
+	beside(crowdES256, crowdKeyed, colAnswers, "%", noTarget),
+
 	ofNoOp(wallet, wallet, atLeast(45)),
+	versus(wallet, baseline.PerRequest, "x", atLeast(3)),
 	ofNoOp(walletItem, wallet, atLeast(45)),
-	ofNoOp(walletFull, wallet, noTarget),
+	versus(walletItem, baseline.PerRequest, "x", atLeast(3)),
 	beside(walletBacklog, wallet, colAnswers, "%", atLeast(50)),
 	alone(walletBacklog, colErrors, atMost(0)),
+	ofNoOp(walletToken, wallet, noTarget),
+	ofNoOp(walletFull, wallet, noTarget),
+	versus(walletFull, baseline.PerRequest, "x", noTarget),
 
 	ofNoOp(redeem, redeem, atLeast(12)),
+	versus(redeem, baseline.PerRequest, "x", atLeast(3)),
 	ofNoOp(release, redeem, atLeast(12)),
+	versus(release, baseline.PerRequest, "x", atLeast(3)),
 	ofNoOp(redeemSpread, redeem, atLeast(12)),
+
+	versus(farSellOut, baseline.PerRequest, "x", noTarget),
+	versus(farAllWin, baseline.PerRequest, "x", noTarget),
+	versus(farWallet, baseline.PerRequest, "x", noTarget),
+	versus(farRedeem, baseline.PerRequest, "x", noTarget),
+	alone(remoteCreate, colAlone, noTarget),
+	alone(remoteCreate, colAnswers, noTarget),
+	alone(remoteCreate, colP99, noTarget),
+	alone(remoteCreate, colErrors, atMost(0)),
+	alone(remoteRedeem, colAnswers, noTarget),
+	versus(remoteRedeem, baseline.PerRequest, "x", noTarget),
+	alone(remoteRedeem, colP99, noTarget),
+	alone(remoteRedeem, colErrors, atMost(0)),
+
+	alone(reopen, colSeconds, atMost(3)),
+	alone(audit, colSeconds, atMost(2)),
+	// Linear time gives 1. Quadratic time gives 3.3 at 1,000,000 holders.
+	{what: "audit time a holder, at --holders against 300,000", of: ours(audit, colCostGrowth), unit: "x", target: atMost(1.5)},
 }
 
 func targets(rows []row, connections int) []finding {

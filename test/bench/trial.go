@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"coupond/test/load"
@@ -18,7 +19,10 @@ type trial struct {
 	connections int
 	pool        int // zero for coupond, which has no such setting
 	duration    time.Duration
-	profile     string // the file for coupond's CPU profile, if one is wanted
+	// rounds is how often a workload that is set up only once takes its figure.
+	rounds  int
+	holders int64  // of the large audit
+	profile string // the file for coupond's CPU profile, if one is wanted
 }
 
 // measure runs a trial on a fresh deployment.
@@ -31,6 +35,11 @@ func (r *Rig) measure(ctx context.Context, t trial) (figures, error) {
 	}
 	defer d.close()
 	f, err := t.workload.run(&session{deployment: d, trial: t}, ctx)
+	if err == nil && len(d.relays) > 0 {
+		var pings figures
+		pings, err = d.roundTrips(ctx)
+		maps.Copy(f, pings)
+	}
 	if err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%w\n%s", err, d.server.LogTail())
 	}
@@ -50,29 +59,33 @@ func (s *session) loop(shape load.Shape) load.Plan {
 }
 
 // timeOutcome warms up on the first requests of a plan and times the rest. All should
-// have the one outcome, and those that do not are errors.
+// have the one outcome, and those that do not are errors, in the warm-up too.
 func (s *session) timeOutcome(ctx context.Context, plan load.Plan, outcome string) (figures, error) {
 	warmUp := plan
 	warmUp.Duration /= warmUpShare
 	warmUp.Requests = (plan.Requests + warmUpShare - 1) / warmUpShare
-	result, err := load.Run(ctx, warmUp)
+	warm, err := load.Run(ctx, warmUp)
 	if err != nil {
 		return nil, fmt.Errorf("warm up: %w", err)
 	}
-	plan.First += result.Sent()
+	plan.First += warm.Sent()
 	if plan.Requests > 0 {
-		plan.Requests -= result.Sent()
+		plan.Requests -= warm.Sent()
 	}
 
 	m := s.newMeter()
 	plan.Started = func() { m.start(ctx) }
-	result, err = load.Run(ctx, plan)
+	result, err := load.Run(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
 	f, err := m.stop(result.Sent())
 	f.addOutcome(result, outcome)
 	s.logErrors(f, result)
+	if failed := otherThan(outcome, warm.Outcomes); failed > 0 {
+		f[colErrors] += failed
+		s.logErrors(f, warm)
+	}
 	return f, err
 }
 

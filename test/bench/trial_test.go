@@ -13,7 +13,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	baseline.ServeIfAsked()
+	ServeIfAsked()
 	testbed.Main(m)
 }
 
@@ -21,7 +21,8 @@ func TestMain(m *testing.M) {
 func tiny(t *testing.T, workload, name string) figures {
 	t.Helper()
 	rig := &Rig{mysql: testbed.DatabaseFor(t).Server, out: io.Discard, log: t.Output(), started: time.Now()}
-	f, err := rig.measure(t.Context(), trial{workload: workloadNamed(workload), strategy: strategyNamed(name), connections: 8, duration: minDuration})
+	t.Cleanup(rig.closeIssuers)
+	f, err := rig.measure(t.Context(), trial{workload: workloadNamed(workload), strategy: strategyNamed(name), connections: 8, duration: minDuration, rounds: 1})
 	require.NoError(t, err)
 	return f
 }
@@ -53,6 +54,27 @@ func TestWinsAreTimedAndStored(t *testing.T) {
 		})
 	}
 	assert.Contains(t, tiny(t, allWin, baseline.NoOp), colWinP99)
+}
+
+// Each of these fails its trial on a wrong answer, or on an answer that changed no row.
+func TestTheJourneyIsAnsweredTruly(t *testing.T) {
+	for _, c := range []struct{ workload, strategy string }{
+		{walletItem, baseline.PerRequest},
+		{farWallet, baseline.PerRequest},
+		{release, baseline.PerRequest},
+		{steadyWallet, coupond},
+		{refuseArchived, coupond},
+		{crowdES256, coupond},
+	} {
+		t.Run(c.workload, func(t *testing.T) {
+			f := tiny(t, c.workload, c.strategy)
+			assert.Contains(t, f, colAnswers)
+			assert.Zero(t, f[colLost])
+			if !workloadNamed(c.workload).long { // a busy machine leaves an open loop's requests unsent
+				assert.Zero(t, f.get(colErrors))
+			}
+		})
+	}
 }
 
 func TestALockWhoseLeaseEndsOversellsUnlessAVersionIsBehindIt(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
@@ -53,6 +54,26 @@ func (s *session) walletItems(ctx context.Context) (figures, error) {
 	}
 	path := "/wallet/" + strconv.FormatInt(h.coupons[0], 10)
 	return s.timeChecked(ctx, s.loop(s.reads(path, h.scattered)), eachShows(h, 1))
+}
+
+// walletsByToken times GET /wallet by users with tokens. They are more than the instance
+// remembers, so it verifies every one.
+func (s *session) walletsByToken(ctx context.Context) (figures, error) {
+	if err := s.issuer.sign(ctx, walletRows); err != nil {
+		return nil, err
+	}
+	coupon, err := s.createOne(ctx, endlessStock)
+	if err != nil {
+		return nil, err
+	}
+	h := holdings{users: s.issuer.users, coupons: []int64{coupon}, holders: walletRows}
+	if err := s.store(ctx, h); err != nil {
+		return nil, err
+	}
+	shape := func(dst []byte, n int64) []byte {
+		return s.target.Append(dst, load.Request{Method: http.MethodGet, Path: "/wallet", Credential: s.issuer.tokens[h.holderAt(n)]})
+	}
+	return s.timeChecked(ctx, s.loop(shape), eachShows(h, 1))
 }
 
 // backloggedWallets times GET /wallet while many coupons have wins that cannot be

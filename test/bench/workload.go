@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/golang-jwt/jwt/v5"
+
 	"coupond/test/bench/baseline"
 )
 
@@ -29,15 +31,30 @@ const (
 	dropRedeem   = "drop-redeem"
 	steadyWallet = "steady-wallet"
 
+	crowdKeyed = "crowd"
+	crowdHS256 = "crowd-hs256"
+	crowdRS256 = "crowd-rs256"
+	crowdES256 = "crowd-es256"
+
 	wallet        = "wallet"
 	walletItem    = "wallet-item"
 	walletFull    = "wallet-20"
+	walletToken   = "wallet-jwt"
 	walletBacklog = "wallet-backlog"
 
 	redeem       = "redeem"
 	release      = "release"
 	redeemSpread = "redeem-1000"
 
+	farSellOut   = "far-sell-out"
+	farAllWin    = "far-all-win"
+	farWallet    = "far-wallet"
+	farRedeem    = "far-redeem"
+	remoteCreate = "remote-create"
+	remoteRedeem = "remote-redeem"
+
+	reopen    = "reopen"
+	audit     = "audit"
 	killNine  = "kill-9"
 	leaseEnds = "lease"
 	serials   = "serials"
@@ -54,9 +71,10 @@ type workload struct {
 	tuning tuning
 	// headline is the figure that progress shows, if that is not colAnswers.
 	headline column
-	// constantRate marks an open loop, which lasts for --burst-duration.
-	constantRate bool
-	// once marks a workload that is run in the first round only.
+	// long marks a workload that lasts for --burst-duration.
+	long bool
+	// once marks a workload that is run in the first round only, because it looks for
+	// a fault or is slow to set up.
 	once bool
 }
 
@@ -69,7 +87,16 @@ func coupondAnd(baselines ...string) func(strategy) bool {
 	return func(s strategy) bool { return s.isCoupond() || slices.Contains(baselines, s.name) }
 }
 
-var onlyCoupond = strategy.isCoupond
+var (
+	onlyCoupond      = strategy.isCoupond
+	withUsual        = coupondAnd(baseline.PerRequest)
+	withUsualAndNoOp = coupondAnd(baseline.PerRequest, baseline.NoOp)
+
+	// A baseline that waits on MySQL, and not on one coupon's row, gains from a wide pool.
+	wide   = tuning{pool: widePool}
+	far    = tuning{pool: widePool, distance: otherZone}
+	remote = tuning{pool: widePool, distance: otherRegion}
+)
 
 // workloads is the order of a round. Those that a target compares are close together,
 // because the machine's speed drifts.
@@ -83,25 +110,40 @@ var workloads = []workload{
 
 	{name: allWin, run: winningClaims(1), suits: anyStrategy},
 	{name: allWinCommit, run: winningClaims(1), suits: onlyCoupond, tuning: tuning{args: []string{"--durability=commit"}}},
-	{name: hundredCoupons, run: winningClaims(100), suits: coupondAnd(baseline.PerRequest)},
+	{name: hundredCoupons, run: winningClaims(100), suits: withUsual},
 	{name: manyCoupons, run: winningClaims(manyCouponsCount), suits: strategy.stores},
 	{name: manyCouponsRead, run: (*session).claimsBesideReaders, suits: onlyCoupond},
-	{name: burst, run: (*session).burstOfClaims, suits: anyStrategy, constantRate: true},
+	{name: burst, run: (*session).burstOfClaims, suits: anyStrategy, long: true},
 
 	{name: drop, run: drops(nil), suits: onlyCoupond, headline: colSeconds},
 	{name: dropWallet, run: drops(openWallet), suits: onlyCoupond, headline: colSeconds},
 	{name: dropRedeem, run: drops(redeemWin), suits: onlyCoupond, headline: colSeconds},
-	{name: steadyWallet, run: (*session).steadyWins, suits: onlyCoupond, tuning: shortQueue, constantRate: true},
+	{name: steadyWallet, run: (*session).steadyWins, suits: onlyCoupond, tuning: shortQueue, long: true},
 
-	{name: wallet, run: wallets(1), suits: coupondAnd(baseline.NoOp)},
-	{name: walletItem, run: (*session).walletItems, suits: onlyCoupond},
+	{name: crowdKeyed, run: (*session).crowdOfClaims, suits: onlyCoupond},
+	{name: crowdHS256, run: (*session).crowdOfClaims, suits: onlyCoupond, tuning: tuning{tokens: jwt.SigningMethodHS256}},
+	{name: crowdES256, run: (*session).crowdOfClaims, suits: onlyCoupond, tuning: tuning{tokens: jwt.SigningMethodES256}},
+	{name: crowdRS256, run: (*session).crowdOfClaims, suits: onlyCoupond, tuning: tuning{tokens: jwt.SigningMethodRS256}},
+
+	{name: walletItem, run: (*session).walletItems, suits: withUsual, tuning: wide},
+	{name: wallet, run: wallets(1), suits: withUsualAndNoOp, tuning: wide},
 	{name: walletBacklog, run: (*session).backloggedWallets, suits: onlyCoupond},
-	{name: walletFull, run: wallets(20), suits: onlyCoupond},
+	{name: walletToken, run: (*session).walletsByToken, suits: onlyCoupond, tuning: tuning{tokens: jwt.SigningMethodHS256}},
+	{name: walletFull, run: wallets(20), suits: withUsual, tuning: wide},
 
-	{name: redeem, run: redeems(1), suits: coupondAnd(baseline.NoOp)},
-	{name: release, run: (*session).releases, suits: onlyCoupond},
+	{name: release, run: (*session).releases, suits: withUsual, tuning: wide},
+	{name: redeem, run: redeems(1), suits: withUsualAndNoOp, tuning: wide},
 	{name: redeemSpread, run: redeems(manyCouponsCount), suits: onlyCoupond},
 
+	{name: farSellOut, run: (*session).soldOutClaims, suits: withUsual, tuning: far},
+	{name: farAllWin, run: winningClaims(1), suits: withUsual, tuning: far},
+	{name: farWallet, run: wallets(1), suits: withUsual, tuning: far},
+	{name: farRedeem, run: redeems(1), suits: withUsual, tuning: far},
+	{name: remoteCreate, run: (*session).creates, suits: onlyCoupond, tuning: remote, long: true, once: true},
+	{name: remoteRedeem, run: redeems(1), suits: withUsual, tuning: remote, long: true, once: true},
+
+	{name: reopen, run: (*session).reopen, suits: onlyCoupond, headline: colSeconds, once: true},
+	{name: audit, run: (*session).audits, suits: strategy.canEmbed, tuning: tuning{embedded: true}, headline: colSeconds, once: true},
 	{name: killNine, run: (*session).killed, suits: strategy.stores, headline: colWins, once: true},
 	{
 		name: leaseEnds, run: (*session).outlivedLease, suits: strategy.isLock, headline: colWins, once: true,

@@ -1,6 +1,7 @@
 // Package baseline holds the usual ways to issue first-come coupons, each written
 // as its author would, for the benchmark to measure beside coupond. Several are
-// wrong under load or in a crash, which is what the benchmark shows.
+// wrong under load or in a crash, which is what the benchmark shows. They share one
+// wallet, redeem and release, which take a query or a transaction for each request.
 package baseline
 
 import (
@@ -48,7 +49,7 @@ type Config struct {
 	// has as many writers again.
 	Pool int
 	// Lease is how long the Redis lock lasts. Stall is a pause taken while holding
-	// it, view in for a slow commit or a frozen process.
+	// it, which stands in for a slow commit or a frozen process.
 	Lease, Stall time.Duration
 }
 
@@ -59,6 +60,9 @@ type issuance struct {
 	IssuedAt  time.Time `json:"issued_at"`
 	ExpiresAt time.Time `json:"expires_at"`
 }
+
+// now is as precise as the tables.
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
 // claim decides one request. For a winner it fills in the serial.
 type claim func(context.Context, *issuance) error
@@ -77,7 +81,7 @@ func refuse(status int, code, detail string) *refusal {
 }
 
 var (
-	errInvalid   = refuse(http.StatusBadRequest, "INVALID_REQUEST", "a claim needs a coupon and a user")
+	errInvalid   = refuse(http.StatusBadRequest, "INVALID_REQUEST", "the request lacks its coupon, user or order")
 	errDuplicate = refuse(http.StatusConflict, "ALREADY_ISSUED", "this user already holds the coupon")
 	errEnded     = refuse(http.StatusConflict, "ENDED", "the coupon is not open")
 	errSoldOut   = refuse(http.StatusConflict, "SOLD_OUT", "the coupon is sold out")

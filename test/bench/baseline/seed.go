@@ -3,7 +3,6 @@ package baseline
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/redis/go-redis/v9"
@@ -17,6 +16,9 @@ const rowsPerInsert = 10_000
 var schema = []string{
 	`CREATE TABLE coupons (
 		id BIGINT PRIMARY KEY AUTO_INCREMENT,
+		coupon_key VARBINARY(128),
+		name VARCHAR(600) NOT NULL DEFAULT 'Benchmark',
+		metadata VARCHAR(1000) NOT NULL DEFAULT '{}',
 		total_quantity BIGINT NOT NULL,
 		issued_quantity BIGINT NOT NULL DEFAULT 0,
 		version BIGINT NOT NULL DEFAULT 0,
@@ -29,7 +31,23 @@ var schema = []string{
 		user_id VARBINARY(128) NOT NULL,
 		issued_at DATETIME(3) NOT NULL,
 		expires_at DATETIME(3),
+		status ENUM('issued', 'redeemed', 'revoked') NOT NULL DEFAULT 'issued',
+		order_id VARBINARY(128),
+		redeemed_at DATETIME(3),
 		UNIQUE (user_id, coupon_id))`,
+	`CREATE TABLE releases (
+		coupon_id BIGINT NOT NULL,
+		user_id VARBINARY(128) NOT NULL,
+		order_id VARBINARY(128) NOT NULL,
+		PRIMARY KEY (coupon_id, user_id, order_id))`,
+	`CREATE TABLE history (
+		id BIGINT PRIMARY KEY AUTO_INCREMENT,
+		coupon_id BIGINT NOT NULL,
+		happened_at DATETIME(3) NOT NULL,
+		action VARCHAR(16) NOT NULL,
+		user_id VARBINARY(128) NOT NULL,
+		order_id VARBINARY(128) NOT NULL,
+		KEY (coupon_id, user_id))`,
 }
 
 // Seeder does for the baselines what coupond's operator routes do.
@@ -73,9 +91,9 @@ func (s Seeder) Create(ctx context.Context, count int, total int64) ([]int64, er
 
 // Grant makes users the first holders of a new coupon.
 func (s Seeder) Grant(ctx context.Context, coupon int64, users []string) error {
-	wins, now := make([]issuance, len(users)), time.Now()
+	wins, at := make([]issuance, len(users)), now()
 	for i, user := range users {
-		wins[i] = issuance{CouponID: coupon, UserID: user, Serial: int64(i + 1), IssuedAt: now, ExpiresAt: now.Add(validity)}
+		wins[i] = issuance{CouponID: coupon, UserID: user, Serial: int64(i + 1), IssuedAt: at, ExpiresAt: at.Add(validity)}
 	}
 	for chunk := range slices.Chunk(wins, rowsPerInsert) {
 		if _, err := s.DB.NamedExecContext(ctx, `INSERT INTO issuances (coupon_id, serial, user_id, issued_at, expires_at)

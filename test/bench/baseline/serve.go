@@ -4,16 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"runtime/debug"
-	"strconv"
-	"time"
 
-	"github.com/gin-gonic/gin"
 	"github.com/go-sql-driver/mysql"
 	"github.com/redis/go-redis/v9"
 
@@ -62,21 +57,9 @@ func (s *server) serve(ctx context.Context) (err error) {
 	}
 	s.redis = redis.NewClient(&redis.Options{Addr: s.Redis, PoolSize: redisPool})
 
-	handler := doNothing
-	if s.Name != NoOp {
-		decide, err := s.claim(ctx)
-		if err != nil {
-			return err
-		}
-		handler = handle(ctx, decide)
-	}
-	gin.SetMode(gin.ReleaseMode)
-	router := gin.New()
-	router.GET("/readyz", doNothing)
-	router.POST("/coupons/:id/issue", handler)
-	if s.Name == NoOp {
-		router.GET("/wallet", doNothing)
-		router.POST("/coupons/:id/redeem", doNothing)
+	router, err := s.router(ctx)
+	if err != nil {
+		return err
 	}
 	httpServer := api.NewHTTPServer(router, slog.Default())
 	httpServer.Addr = s.Listen
@@ -97,31 +80,4 @@ func (s *server) openPool() (*sql.DB, error) {
 	db.SetMaxOpenConns(s.Pool)
 	db.SetMaxIdleConns(s.Pool)
 	return db, nil
-}
-
-var fixedWin = []byte(`{"coupon_id":1,"user_id":"u-0000000000000","serial":1,` +
-	`"issued_at":"2027-01-05T01:00:00.407Z","expires_at":"2027-01-12T01:00:00.407Z"}`)
-
-func doNothing(c *gin.Context) { c.Data(http.StatusOK, "application/json", fixedWin) }
-
-// handle passes on a context that is never cancelled: it spares the SQL driver a
-// watcher for each call, and a client that hangs up does not undo a win.
-func handle(ctx context.Context, decide claim) gin.HandlerFunc {
-	return func(c *gin.Context) {
-		now := time.Now().UTC().Truncate(time.Millisecond)
-		win := &issuance{UserID: c.GetHeader("X-User-Id"), IssuedAt: now, ExpiresAt: now.Add(validity)}
-		var err error
-		if win.CouponID, err = strconv.ParseInt(c.Param("id"), 10, 64); err != nil || win.UserID == "" {
-			err = errInvalid
-		} else if err = decide(ctx, win); err == nil {
-			c.JSON(http.StatusOK, win)
-			return
-		}
-		refused, ok := errors.AsType[*refusal](err)
-		if !ok {
-			refused = refuse(http.StatusServiceUnavailable, "UNAVAILABLE", err.Error())
-		}
-		c.Header("Content-Type", "application/problem+json")
-		c.JSON(refused.Status, refused)
-	}
 }
