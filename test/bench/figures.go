@@ -62,7 +62,7 @@ const (
 
 // columns is the order in which they are printed.
 var columns = []column{
-	colSeconds, colLargeSeconds, colCostGrowth, colAnswers, colRows, colReads, colCommits, colAlone, colP50, colP99,
+	colAnswers, colRows, colSeconds, colLargeSeconds, colCostGrowth, colReads, colCommits, colAlone, colP50, colP99,
 	colWinP50, colWinP99, colSoldOutP50, colSoldOutP99, colRepeatP50, colRepeatP99, colFollowUpP99,
 	colErrors, colLastRow, colLastRowCalc, colBacklogMiddle, colBacklogEnd, colBacklogGrowth,
 	colServerCPU, colRedisCPU, colMySQLCPU, colKafkaCPU, colRelayCPU, colGeneratorCPU, colRSS, colRedisPing, colMySQLPing,

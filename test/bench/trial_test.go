@@ -62,6 +62,7 @@ func TestTheJourneyIsAnsweredTruly(t *testing.T) {
 		{walletItem, baseline.PerRequest},
 		{farWallet, baseline.PerRequest},
 		{release, baseline.PerRequest},
+		{dropRedeem, coupond},
 		{steadyWallet, coupond},
 		{refuseArchived, coupond},
 		{crowdES256, coupond},
