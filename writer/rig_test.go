@@ -28,6 +28,7 @@ type rig struct {
 	store          *store.Store
 	redis          *testbed.Redis
 	mysql          *testbed.Proxy
+	database       *testbed.Database
 	coupon         *issuance.Coupon
 	retries, swept atomic.Int64
 }
@@ -40,7 +41,7 @@ func (r *rig) ObserveSweep(n int)              { r.swept.Add(int64(n)) }
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	ctx, log, db := t.Context(), slog.New(slog.DiscardHandler), testbed.DatabaseFor(t)
-	r := &rig{T: t, redis: testbed.RedisFor(t, testbed.RedisOptions{NoFsync: true}), mysql: testbed.ProxyFor(t, db.Server.Addr)}
+	r := &rig{T: t, database: db, redis: testbed.RedisFor(t, testbed.RedisOptions{NoFsync: true}), mysql: testbed.ProxyFor(t, db.Server.Addr)}
 	client, err := redisconn.Connect(r.redis.URL(), nil)
 	require.NoError(t, err)
 	r.store, err = store.OpenMySQL(ctx, db.DSNVia(r.mysql.Addr), nil, store.Migrate)
