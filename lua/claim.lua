@@ -55,13 +55,9 @@ end
 
 if won > 0 then
   local name = string.format('%d-%d', state.epoch, state.serial + 1)
-  local entry, earlier, pending = reference(name), redis.call('HMGET', PENDING, unpack(winners)), {}
-  for i = 1, won do
-    pending[2 * i - 1], pending[2 * i] = winners[i], earlier[i] and earlier[i] .. entry or entry
-  end
-  redis.call('HSET', PENDING, unpack(pending))
-  if state.backlog == 0 then redis.call('SADD', BACKLOGGED, args.coupon_id) end
   redis.call('XADD', LEDGER, name, 'issued_at', now, 'expires_at', expires_at, 'users', table.concat(winners, '\n'))
+  change_index(with_reference, name, winners, 1, won)
+  if state.backlog == 0 then redis.call('SADD', BACKLOGGED, args.coupon_id) end
   redis.call('HSET', HOLDERS, unpack(new_holders))
   redis.call('HSET', STATE, 'serial', state.serial + won, 'count', state.count + won, 'backlog', state.backlog + won)
 end

@@ -5,7 +5,7 @@ if not holds_lock(read_state(), args.token) or redis.call('HLEN', HOLDERS) ~= ar
 end
 
 redis.call('UNLINK', STATE, LEDGER)
-redis.call('HSET', STATE, 'identity', args.identity, 'epoch', args.epoch, 'serial', args.serial,
+redis.call('HSET', STATE, 'identity', IDENTITY, 'epoch', args.epoch, 'serial', args.serial,
   'count', args.count, 'backlog', 0, 'holders_version', args.holders_version, 'min_revision', args.min_revision,
   unpack(args.terms))
 -- The ledger starts as an empty stream, so that a missing one is known to be lost.

@@ -1,27 +1,37 @@
 -- Goes before every script.
 --
--- A script reads its arguments from `args` and returns `reply{...}`. Their names
--- are declared once, by the Go structs that call the script (internal/gate), which
--- also generate these two. Every script has these arguments:
+-- A script is written for one call, about one coupon. It reads its arguments from `args`
+-- and returns `reply{...}`. Their names are declared once, by the Go structs that call the
+-- script (internal/gate), which also generate these two. Every call has these arguments:
 --
---   identity                  of the Redis process and history that the call reached
 --   coupon_id
 --   seen_epoch, seen_serial   the furthest that the caller knows the gate to have got
+--
+-- Calls of one script that are ready together share one EVALSHA, in which main.lua runs
+-- them in turn.
 --
 -- Redis does not roll a script back, so each checks first and writes last. None
 -- has a #!lua line: without one, a Redis that is out of memory refuses a script at
 -- its first write, and still answers the claims that write nothing.
 
-local STATE = KEYS[1]       -- hash: the coupon's terms, counters and lock
-local HOLDERS = KEYS[2]     -- hash: user -> "serial issued_at expires_at", and " revoked" if so
-local LEDGER = KEYS[3]      -- stream: an entry for each call with winners, named epoch-first_serial
-local BACKLOGGED = KEYS[4]  -- set: the coupons of this hash tag whose ledger is not empty
-local PENDING = KEYS[5]     -- hash: user -> the ledger entries of this hash tag that have the user; and the home
-local NO_USER = ''          -- the field of PENDING that has the home
+local IDENTITY = ARGV[1]    -- of the Redis process and history that the calls reached
+local BACKLOGGED = KEYS[1]  -- set: the coupons of this hash tag whose ledger is not empty
+local PENDING = KEYS[2]     -- hash: the index of pending wins, which index.lua describes
 
+-- These are set for each call.
+local args
+local STATE                 -- hash: the coupon's terms, counters and lock
+local HOLDERS               -- hash: user -> "serial issued_at expires_at", and " revoked" if so
+local LEDGER                -- stream: an entry for each call with winners, named epoch-first_serial
+
+-- The calls of one EVALSHA happen at one moment.
+local moment
 local function clock()
-  local time = redis.call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+  if not moment then
+    local time = redis.call('TIME')
+    moment = time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+  return moment
 end
 
 -- Returns the state as a table, in which a missing field is false.
@@ -52,7 +62,7 @@ end
 -- Returns whether the gate may decide claims: it is not locked, and nothing shows
 -- that Redis has lost data since the gate was last verified against the store.
 local function is_open(state)
-  if state.identity ~= args.identity or state.token or not state.epoch or not state.serial then
+  if state.identity ~= IDENTITY or state.token or not state.epoch or not state.serial then
     return false
   end
   local behind = state.epoch < args.seen_epoch
@@ -65,7 +75,7 @@ end
 -- Returns whether someone holds the lock. One that was taken under another identity
 -- came out of a snapshot or a replica, and its holder can no longer write.
 local function is_locked(state, now)
-  return state.identity == args.identity and now < (state.token_until or 0)
+  return state.identity == IDENTITY and now < (state.token_until or 0)
 end
 
 -- Returns whether the gate is locked for a change that is worth waiting for.
@@ -76,20 +86,7 @@ end
 -- Returns whether the lock is still this token's. A lease that has run out counts,
 -- as long as nobody else has taken the lock.
 local function holds_lock(state, token)
-  return state.identity == args.identity and state.token == token
-end
-
--- The home starts with the identity and ends in a random token. It is kept in PENDING,
--- so it is lost with that key, and it is void under another identity. While it is there,
--- PENDING has every pending win of the gates that were loaded since the home was made.
-local function read_home()
-  local home = redis.call('HGET', PENDING, NO_USER)
-  return home and string.sub(home, 1, #args.identity) == args.identity and home
-end
-
--- Returns how PENDING refers to a ledger entry. A user's value is one or more of these.
-local function reference(entry_name)
-  return '(' .. args.coupon_id .. '/' .. entry_name .. ')'
+  return state.identity == IDENTITY and state.token == token
 end
 
 -- Takes on the terms of a later version. They are a list of field, value, ...

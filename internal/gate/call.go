@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,7 +17,8 @@ import (
 // would hide that the first may have made winners.
 type scriptCall struct {
 	script *redis.Script
-	keys   []string
+	tag    int64
+	keys   [3]string
 	args   []any
 	// reply points to the script's reply struct.
 	reply any
@@ -36,20 +38,25 @@ var notRunPrefixes = []string{
 	"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN",
 }
 
-// readResult decodes the command's reply, or returns why there is none.
-func (call *scriptCall) readResult(cmd *redis.Cmd) error {
-	// go-redis copies a connection's error onto the whole pipeline, also onto the
-	// commands whose reply did arrive. A reply that was cut short is a nil list.
-	value, err := cmd.Result()
-	if values, _ := value.([]any); values != nil || err == nil {
-		err = decodeReply(values, call.reply)
+// readResult decodes the call's part of a reply: a list of values, or the text of an error.
+func (call *scriptCall) readResult(result any) error {
+	if text, failed := result.(string); failed {
+		return scriptError(errors.New(text))
 	}
-	if err == nil {
-		return nil
+	values, _ := result.([]any)
+	if err := decodeReply(values, call.reply); err != nil {
+		return scriptError(err)
 	}
+	return nil
+}
+
+// scriptError gives an error the code [issuance.OutcomeUnknown], unless it shows that
+// nothing was written.
+func scriptError(err error) error {
+	text := strings.TrimPrefix(err.Error(), "ERR ")
 	if slices.ContainsFunc(notRunPrefixes, func(prefix string) bool {
 		// Redis 6 puts its own words before the error of a command inside a script.
-		return redis.HasErrorPrefix(err, prefix) || strings.Contains(err.Error(), ": -"+prefix+" ")
+		return strings.HasPrefix(text, prefix+" ") || strings.Contains(text, ": -"+prefix+" ")
 	}) {
 		return fmt.Errorf("redis: %w", err)
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// maxPipeline is the most scripts that are sent to a server together.
+	// maxPipeline is the most calls that are sent to a server together.
 	maxPipeline = 256
 	// maxPairs is the most pairs of values in one script's list. It keeps a call under
 	// the 3,999 arguments that some managed servers allow.
@@ -44,6 +44,8 @@ type Gate struct {
 	cfg       Config
 	keys      keyspace
 	pipelines issuance.Batcher[*redis.Client, *scriptCall]
+	// commandsAtOnce is the most commands that are sent before their replies are read.
+	commandsAtOnce int
 
 	mu    sync.Mutex
 	conns map[*redis.Client]*redisconn.Conn
@@ -69,7 +71,7 @@ func (p position) before(other position) bool {
 func New(cfg Config) *Gate {
 	cfg.Log = pace.Throttle(cfg.Log)
 	g := &Gate{
-		cfg: cfg, keys: keyspace{deployment: cfg.Deployment, tags: 1},
+		cfg: cfg, keys: keyspace{deployment: cfg.Deployment, tags: 1}, commandsAtOnce: maxPipeline,
 		conns: map[*redis.Client]*redisconn.Conn{}, seen: map[int64]progress{},
 	}
 	g.pipelines.Limit = maxPipeline
@@ -79,7 +81,7 @@ func New(cfg Config) *Gate {
 	case redisconn.Cluster:
 		g.keys.tags = clusterTags
 	case redisconn.Embedded:
-		g.pipelines.Limit = 1 // its connections have no buffer, so a long pipeline would deadlock
+		g.commandsAtOnce = 1 // its connections have no buffer, so a long pipeline would deadlock
 	case redisconn.Single, redisconn.Sentinel:
 	}
 	return g

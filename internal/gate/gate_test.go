@@ -22,13 +22,13 @@ var ten = issuance.Terms{Total: 10}
 func TestTheGateFailsClosed(t *testing.T) {
 	onBoth(t, func(t *testing.T, g *Gate) {
 		client, ctx := g.cfg.Redis.Commands, t.Context()
-		for name, harm := range map[string]func(c *issuance.Coupon, keys []string){
-			"without its state":   func(_ *issuance.Coupon, keys []string) { client.Del(ctx, keys[0]) },
-			"without its holders": func(_ *issuance.Coupon, keys []string) { client.Del(ctx, keys[1]) },
-			"without its ledger":  func(_ *issuance.Coupon, keys []string) { client.Del(ctx, keys[2]) },
-			"short of a holder":   func(_ *issuance.Coupon, keys []string) { client.HDel(ctx, keys[1], "a") },
-			"behind the epoch":    func(c *issuance.Coupon, _ []string) { c.Epoch++ },
-			"behind a serial that was seen": func(_ *issuance.Coupon, keys []string) {
+		for name, harm := range map[string]func(c *issuance.Coupon, keys [3]string){
+			"without its state":   func(_ *issuance.Coupon, keys [3]string) { client.Del(ctx, keys[0]) },
+			"without its holders": func(_ *issuance.Coupon, keys [3]string) { client.Del(ctx, keys[1]) },
+			"without its ledger":  func(_ *issuance.Coupon, keys [3]string) { client.Del(ctx, keys[2]) },
+			"short of a holder":   func(_ *issuance.Coupon, keys [3]string) { client.HDel(ctx, keys[1], "a") },
+			"behind the epoch":    func(c *issuance.Coupon, _ [3]string) { c.Epoch++ },
+			"behind a serial that was seen": func(_ *issuance.Coupon, keys [3]string) {
 				client.HDel(ctx, keys[1], "b")
 				client.HSet(ctx, keys[0], "serial", 1, "count", 1)
 			},
@@ -36,7 +36,7 @@ func TestTheGateFailsClosed(t *testing.T) {
 			clear(g.seen)
 			c := opened(t, g, 1, ten)
 			require.NotNil(t, claim(t, g, c, "a", "b").Winners)
-			harm(c, g.keys.script(c.ID, c.UID))
+			harm(c, g.keys.gate(c.ID, c.UID))
 			v := claim(t, g, c, "a", "c")
 			assert.Equal(t, []issuance.Code{issuance.Recovering, issuance.Recovering}, codes(v), name)
 			assert.True(t, v.NeedsRepair, name)

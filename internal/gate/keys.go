@@ -29,9 +29,13 @@ func (k keyspace) tagged(tag int64) string {
 	return "coupond:{" + k.deployment + ":" + strconv.FormatInt(tag, 10) + "}:"
 }
 
+func (k keyspace) tagOf(id int64) int64 { return id % k.tags }
+
 func (k keyspace) coupon(id int64, uid string) string {
-	return k.tagged(id%k.tags) + strconv.FormatInt(id, 10) + ":" + uid + ":"
+	return k.tagged(k.tagOf(id)) + strconv.FormatInt(id, 10) + ":" + uid + ":"
 }
+
+func (k keyspace) backlogged(tag int64) string { return k.tagged(tag) + "backlogged" }
 
 func (k keyspace) pending(tag int64) string { return k.tagged(tag) + "pending" }
 
@@ -39,10 +43,10 @@ func (k keyspace) holders(id int64, uid string) string { return k.coupon(id, uid
 
 func (k keyspace) tally(id int64, uid string) string { return k.coupon(id, uid) + "tally" }
 
-// script returns the KEYS of every script.
-func (k keyspace) script(id int64, uid string) []string {
-	prefix, tag := k.coupon(id, uid), id%k.tags
-	return []string{prefix + "state", prefix + "holders", prefix + "ledger", k.tagged(tag) + "backlogged", k.pending(tag)}
+// gate returns the keys of one coupon's gate, in the order of lua/main.lua.
+func (k keyspace) gate(id int64, uid string) [3]string {
+	prefix := k.coupon(id, uid)
+	return [3]string{prefix + "state", prefix + "holders", prefix + "ledger"}
 }
 
 // noCoupon stands in for the coupon of a script that is about a whole hash tag. Its keys

@@ -89,7 +89,7 @@ func (g *Gate) Confirm(ctx context.Context, entries []*issuance.Entry) (failure 
 		c := &issuance.Coupon{ID: ofCoupon[0].CouponID, UID: uid}
 		for len(ofCoupon) > 0 {
 			var list []string
-			for len(ofCoupon) > 0 && len(list) < 2*maxPairs-issuance.MaxBatch {
+			for len(ofCoupon) > 0 && len(list) < maxPairs-issuance.MaxBatch {
 				e := ofCoupon[0]
 				ofCoupon = ofCoupon[1:]
 				list = append(append(list, entryName(e.Epoch, e.FirstSerial), number(int64(e.Size()))), e.Users...)

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,11 +42,10 @@ func (g *Gate) execPipeline(server *redis.Client, calls []*scriptCall) {
 	// Until now a caller could give up and know that nothing was sent.
 	calls = take(calls)
 	for _, call := range calls {
-		call.args[0] = keysFormat + identity
 		call.err = err
 	}
 	if err == nil {
-		err = evalAll(ctx, conn, calls)
+		err = g.evalAll(ctx, conn, keysFormat+identity, calls)
 	}
 	durable := false
 	if slices.ContainsFunc(calls, (*scriptCall).showsPending) {
@@ -72,25 +72,23 @@ func take(calls []*scriptCall) []*scriptCall {
 }
 
 // evalAll runs the calls, gives each its result, and returns one of their errors.
-func evalAll(ctx context.Context, conn *redisconn.Conn, calls []*scriptCall) (failure error) {
-	cmds := make([]*redis.Cmd, len(calls))
-	pipe := conn.Pipeline()
-	for i, call := range calls {
-		cmds[i] = call.script.EvalSha(ctx, pipe, call.keys, call.args...)
-	}
-	if _, err := pipe.Exec(ctx); err != nil {
-		// A script that the server did not know has not run, so it can be sent whole.
-		for i, call := range calls {
-			if isNoScript(cmds[i].Err()) {
-				cmds[i] = call.script.Eval(ctx, pipe, call.keys, call.args...)
-			}
+func (g *Gate) evalAll(ctx context.Context, conn *redisconn.Conn, identity string, calls []*scriptCall) (failure error) {
+	for evals := range slices.Chunk(g.joinCalls(identity, calls), g.commandsAtOnce) {
+		pipe := conn.Pipeline()
+		for _, e := range evals {
+			e.cmd = e.script.EvalSha(ctx, pipe, e.keys, e.args...)
 		}
-		_, _ = pipe.Exec(ctx) // each command carries its own error
-	}
-	for i, call := range calls {
-		call.err = call.readResult(cmds[i])
-		if call.err != nil {
-			failure = call.err
+		if _, err := pipe.Exec(ctx); err != nil {
+			// A script that the server did not know has not run, so it can be sent whole.
+			for _, e := range evals {
+				if isNoScript(e.cmd.Err()) {
+					e.cmd = e.script.Eval(ctx, pipe, e.keys, e.args...)
+				}
+			}
+			_, _ = pipe.Exec(ctx) // each command carries its own error
+		}
+		for _, e := range evals {
+			failure = cmp.Or(e.handOut(), failure)
 		}
 	}
 	return failure

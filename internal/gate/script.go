@@ -23,9 +23,7 @@ type script[Args, Reply any] struct{ *redis.Script }
 
 // commonArgs go to every script, ahead of its own. The prelude describes them.
 type commonArgs struct {
-	// Identity is filled in by [Gate.execPipeline], which expects it first.
-	Identity   string `lua:"identity"`
-	CouponID   int64  `lua:"coupon_id"`
+	CouponID   string `lua:"coupon_id"`
 	SeenEpoch  int64  `lua:"seen_epoch"`
 	SeenSerial int64  `lua:"seen_serial"`
 }
@@ -42,7 +40,8 @@ func Source(name string) string { return sources[name] }
 
 func newScript[Args, Reply any](name string) script[Args, Reply] {
 	args := slices.Concat(fieldsOf[commonArgs](), fieldsOf[Args]())
-	sources[name] = luaArgs(args) + luaReply(fieldsOf[Reply]()) + readScript("prelude") + readScript(name)
+	sources[name] = luaArgs(args) + luaReply(fieldsOf[Reply]()) + readScript("prelude") + readScript("index") +
+		"local function run()\n" + readScript(name) + "end\n" + readScript("main")
 	return script[Args, Reply]{redis.NewScript(sources[name])}
 }
 
@@ -58,17 +57,17 @@ func readScript(name string) string {
 
 // luaArgs returns a line such as
 //
-//	local args = {slots = tonumber(ARGV[5]), users = {unpack(ARGV, 6)}}
+//	local function read_args(at, last) return {slots = ARGV[at + 4] + 0, users = {unpack(ARGV, at + 5, last)}} end
 func luaArgs(fields []reflect.StructField) string {
 	forms := map[reflect.Kind]string{
-		reflect.Int64: "tonumber(ARGV[%d])", reflect.Bool: "ARGV[%d] == '1'",
-		reflect.String: "ARGV[%d]", reflect.Slice: "{unpack(ARGV, %d)}",
+		reflect.Int64: "ARGV[at + %d] + 0", reflect.Bool: "ARGV[at + %d] == '1'",
+		reflect.String: "ARGV[at + %d]", reflect.Slice: "{unpack(ARGV, at + %d, last)}",
 	}
 	var members []string
 	for i, field := range fields {
 		members = append(members, field.Tag.Get("lua")+" = "+fmt.Sprintf(forms[field.Type.Kind()], i+1))
 	}
-	return "local args = {" + strings.Join(members, ", ") + "}\n"
+	return "local function read_args(at, last) return {" + strings.Join(members, ", ") + "} end\n"
 }
 
 // luaReply returns a line such as this, by which a field that is left out is zero:
@@ -117,14 +116,18 @@ func (s script[Args, Reply]) runOnEach(ctx context.Context, g *Gate, coupons []*
 // start sends the script on its way. The reply may be read only once the call's
 // wait has returned nil.
 func (s script[Args, Reply]) start(ctx context.Context, g *Gate, c *issuance.Coupon, args Args, reply *Reply) *scriptCall {
-	seen := g.furthest(c)
-	common := commonArgs{CouponID: c.ID, SeenEpoch: seen.epoch, SeenSerial: seen.serial}
-	call := &scriptCall{
-		script: s.Script, keys: g.keys.script(c.ID, c.UID), reply: reply, done: make(chan struct{}),
-		args: appendArgs(appendArgs(make([]any, 0, 16), &common), &args),
-	}
+	call := s.newCall(g, c, args, reply)
 	g.send(ctx, call)
 	return call
+}
+
+func (s script[Args, Reply]) newCall(g *Gate, c *issuance.Coupon, args Args, reply *Reply) *scriptCall {
+	seen := g.furthest(c)
+	common := commonArgs{CouponID: number(c.ID), SeenEpoch: seen.epoch, SeenSerial: seen.serial}
+	return &scriptCall{
+		script: s.Script, tag: g.keys.tagOf(c.ID), keys: g.keys.gate(c.ID, c.UID), reply: reply, done: make(chan struct{}),
+		args: appendArgs(appendArgs(make([]any, 0, 8), &common), &args),
+	}
 }
 
 // appendArgs appends a struct's fields in order, as go-redis takes them.

@@ -26,14 +26,14 @@ func namesIn(text, pattern string) (names []string) {
 func TestEachScriptUsesTheNamesThatItsStructsDeclare(t *testing.T) {
 	files, err := fs.Glob(lua.Scripts, "*.lua")
 	require.NoError(t, err)
-	require.Len(t, sources, len(files)-1, "every file but the prelude is a script")
+	require.Len(t, sources, len(files)-3, "every file but prelude, index and main is a script")
 	for name, source := range sources {
 		parts := strings.SplitN(source, "\n", 3)
 		argsLine, replyLine, body := parts[0], parts[1], parts[2]
 
 		declared := namesIn(argsLine, `[{ ](\w+) = [^{]`)
 		declared = append(declared, namesIn(argsLine, `(\w+) = \{unpack`)...)
-		assert.ElementsMatch(t, declared, namesIn(body+" args.coupon_id", `\bargs\.(\w+)`), "the arguments of %s", name)
+		assert.ElementsMatch(t, declared, namesIn(body, `\bargs\.(\w+)`), "the arguments of %s", name)
 
 		replies := strings.Join(regexp.MustCompile(`reply\{[^}]*\}`).FindAllString(body, -1), " ")
 		declared, set := namesIn(replyLine, `\br\.(\w+)`), namesIn(replies, `(\w+) = `)

@@ -25,7 +25,7 @@ func (g *Gate) AddTallies(ctx context.Context, tallies map[*issuance.Coupon]Tall
 			pipe.HIncrBy(ctx, key, string(code), n)
 		}
 		pipe.Expire(ctx, key, tallyLife)
-		if pipe.Len() >= g.pipelines.Limit {
+		if pipe.Len() >= g.commandsAtOnce {
 			if _, err := pipe.Exec(ctx); err != nil {
 				return err
 			}

@@ -43,7 +43,7 @@ func (g *Gate) UpdateWatermark(ctx context.Context, update WatermarkUpdate) (Wat
 
 // IsBesideWatermark reports whether a coupon's gate is sure to be on the same server as
 // the watermark. In a cluster most are not.
-func (g *Gate) IsBesideWatermark(c *issuance.Coupon) bool { return c.ID%g.keys.tags == 0 }
+func (g *Gate) IsBesideWatermark(c *issuance.Coupon) bool { return g.keys.tagOf(c.ID) == 0 }
 
 // CheckWritable checks that every primary answers, and that Redis takes a write: it is
 // neither out of memory nor read-only.
