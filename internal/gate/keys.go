@@ -15,6 +15,9 @@ const clusterTags = 128
 // which a gate is opened, so a coupond of another format finds every gate closed.
 const keysFormat = "2/"
 
+// holdersKey ends the name of a coupon's duplicate set.
+const holdersKey = "holders"
+
 // keyspace names a deployment's keys:
 //
 //	coupond:{<deployment>:<tag>}:<coupon ID>:<coupon UID>:state, holders, ledger, tally
@@ -39,14 +42,14 @@ func (k keyspace) backlogged(tag int64) string { return k.tagged(tag) + "backlog
 
 func (k keyspace) pending(tag int64) string { return k.tagged(tag) + "pending" }
 
-func (k keyspace) holders(id int64, uid string) string { return k.coupon(id, uid) + "holders" }
+func (k keyspace) holders(id int64, uid string) string { return k.coupon(id, uid) + holdersKey }
 
 func (k keyspace) tally(id int64, uid string) string { return k.coupon(id, uid) + "tally" }
 
 // gate returns the keys of one coupon's gate, in the order of lua/main.lua.
 func (k keyspace) gate(id int64, uid string) [3]string {
 	prefix := k.coupon(id, uid)
-	return [3]string{prefix + "state", prefix + "holders", prefix + "ledger"}
+	return [3]string{prefix + "state", prefix + holdersKey, prefix + "ledger"}
 }
 
 // noCoupon stands in for the coupon of a script that is about a whole hash tag. Its keys
