@@ -30,18 +30,21 @@ func (m *Member) AwaitSettled(ctx context.Context, revision int64) (marks []stor
 	return m.awaitAll(ctx, func(i store.Instance) bool { return i.Settled < revision })
 }
 
-// awaitAll waits until no live instance, this one included, is behind.
+// awaitAll waits until no live instance, this one included, is behind. Those who wait at
+// the same time share their readings.
 func (m *Member) awaitAll(ctx context.Context, behind func(store.Instance) bool) (marks []store.Instance, _ error) {
-	m.wake()
+	if behind(m.self()) {
+		m.wake()
+	}
 	var peers []store.Instance
 	err := pace.Until(ctx, func() (_ bool, err error) {
 		if behind(m.self()) {
 			return false, nil
 		}
-		peers, err = m.readPeers(ctx)
+		peers, err = m.peers.Read(ctx)
 		return !slices.ContainsFunc(peers, func(i store.Instance) bool { return !i.IsMark() && behind(i) }), err
 	})
-	return slices.DeleteFunc(peers, func(i store.Instance) bool { return !i.IsMark() }), err
+	return slices.DeleteFunc(slices.Clone(peers), func(i store.Instance) bool { return !i.IsMark() }), err
 }
 
 // Barrier waits for the wins that are on their way to the store, in any instance's
@@ -61,19 +64,12 @@ func (b Barrier) Await(ctx context.Context, revision int64) (marks []store.Insta
 	if err != nil {
 		return nil, err
 	}
-	listing, cancel := context.WithTimeout(ctx, issuance.StoreTimeout)
-	defer cancel()
-	topics, err := b.Member.cfg.Store.Topics(listing)
+	topics, err := b.Member.topics.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// A topic that is missing from the list has left its mark by now.
-	peers, err := b.Member.readPeers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	marks = append(marks, slices.DeleteFunc(peers, func(i store.Instance) bool { return i.ID != store.ForgottenTopic })...)
-	for _, topic := range topics {
+	marks = append(marks, topics.Forgotten...)
+	for _, topic := range topics.Recorded {
 		what := fmt.Sprintf("topic %s to be written (if its brokers are gone for good: coupond forget-topic)", topic.Name)
 		if err := b.waitFor(what, func() error { return b.Topics.AwaitWritten(ctx, topic) }); err != nil {
 			return nil, err

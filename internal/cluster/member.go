@@ -56,6 +56,9 @@ type Member struct {
 	inFlight inFlight
 	// lastMark is the revision of the latest mark at the last look, or 0 for none.
 	lastMark atomic.Int64
+	// peers and topics are read once for all who wait for a revision at the same time.
+	peers  pace.Shared[[]store.Instance]
+	topics pace.Shared[store.TopicList]
 
 	// Only the rounds use these: what the last poll read, and the last beat.
 	polled   store.Head
@@ -68,6 +71,8 @@ func Join(ctx context.Context, cfg Config) (*Member, error) {
 		Cache: newCache(cfg.Store), cfg: cfg, id: store.NewID(), throttled: pace.Throttle(cfg.Log),
 		wakeUp: make(chan struct{}, 1), inFlight: inFlight{calls: map[callKey]int{}, overtaken: map[callKey]bool{}},
 	}
+	m.peers = pace.Share(issuance.HeartbeatTimeout, m.readPeers)
+	m.topics = pace.Share(issuance.StoreTimeout, cfg.Store.Topics)
 	return m, m.round(ctx)
 }
 
@@ -76,17 +81,22 @@ func (m *Member) Run(ctx context.Context) error {
 	defer m.Leave(ctx)
 	evictions := time.NewTicker(evictEvery)
 	defer evictions.Stop()
+	// The time to the next round counts from the start of the last, as the cache's freshness
+	// does. A store that is far away then does not make the cache stale between rounds.
+	next := time.NewTimer(issuance.PollEvery)
+	defer next.Stop()
 	failing := false // an outage is logged once when it starts, and once when it ends
 	for {
 		work := m.round
 		select {
-		case <-time.After(issuance.PollEvery):
+		case <-next.C:
 		case <-m.wakeUp:
 		case <-evictions.C:
 			work = m.roundWithEvictions
 		case <-ctx.Done():
 			return nil
 		}
+		next.Reset(issuance.PollEvery)
 		bounded, cancel := context.WithTimeout(ctx, issuance.HeartbeatTimeout)
 		err := work(bounded)
 		cancel()

@@ -11,8 +11,6 @@ import (
 // readPeers returns the rows of the other instances, marks included, after evicting
 // those whose lease is over.
 func (m *Member) readPeers(ctx context.Context) ([]store.Instance, error) {
-	ctx, cancel := context.WithTimeout(ctx, issuance.HeartbeatTimeout)
-	defer cancel()
 	for {
 		peers, err := m.cfg.Store.Instances(ctx)
 		if err != nil {

@@ -6,12 +6,16 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
 	"coupond/queue/kafka"
 )
+
+// longestBacklog bounds a wait for a topic to be written. One that makes no progress ends far sooner.
+const longestBacklog = time.Hour
 
 // TopicsConfig is what [Topics] is made of.
 type TopicsConfig struct {
@@ -31,12 +35,19 @@ type Topics struct {
 	throttled *slog.Logger
 
 	mu       sync.Mutex
-	watchers map[string]*kafka.Watcher
+	watchers map[string]watcher
+}
+
+// watcher follows one topic.
+type watcher struct {
+	*kafka.Watcher
+	// written is a wait that recoveries share.
+	written pace.Shared[struct{}]
 }
 
 // NewTopics connects to nothing yet. The caller starts Run, and calls Close.
 func NewTopics(cfg TopicsConfig) *Topics {
-	return &Topics{cfg: cfg, throttled: pace.Throttle(cfg.Log), watchers: map[string]*kafka.Watcher{}}
+	return &Topics{cfg: cfg, throttled: pace.Throttle(cfg.Log), watchers: map[string]watcher{}}
 }
 
 // configFor returns how to reach a topic: by its recorded brokers, unless it is this
@@ -49,20 +60,25 @@ func (t *Topics) configFor(topic store.Topic) kafka.Config {
 	return cfg
 }
 
-func (t *Topics) watcher(topic store.Topic) *kafka.Watcher {
+func (t *Topics) watcher(topic store.Topic) watcher {
 	cfg := t.configFor(topic)
 	key := fmt.Sprintf("%q %q %q", cfg.Topic, cfg.Group, cfg.Brokers)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.watchers[key] == nil {
-		t.watchers[key] = kafka.NewWatcher(cfg, t.cfg.Log)
+	if _, ok := t.watchers[key]; !ok {
+		w := kafka.NewWatcher(cfg, t.cfg.Log)
+		t.watchers[key] = watcher{w, pace.Share(longestBacklog, func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, w.AwaitWritten(ctx)
+		})}
 	}
 	return t.watchers[key]
 }
 
-// AwaitWritten returns nil once a topic's group has written all that it holds now.
+// AwaitWritten returns nil once a topic's group has written all that it holds now. Those who
+// wait at the same time share their questions to the brokers.
 func (t *Topics) AwaitWritten(ctx context.Context, topic store.Topic) error {
-	return t.watcher(topic).AwaitWritten(ctx)
+	_, err := t.watcher(topic).written.Read(ctx)
+	return err
 }
 
 // Lag returns how many messages a topic's group has yet to write.

@@ -140,32 +140,50 @@ func requireNoInstances(ctx context.Context, db *sqlx.DB) error {
 }
 
 // Instances returns every heartbeat row, marks included.
-func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
-	var instances []Instance
-	err := s.reads.SelectContext(ctx, &instances, "SELECT id, seen, settled, beats, durability, marked_revision, excused, ("+s.nowMillis+" - beat_millis) * 1000000 AS silent FROM instances")
+func (s *Store) Instances(ctx context.Context) (instances []Instance, _ error) {
+	err := s.execAll(ctx, s.reads, s.readInstances("", &instances))
 	return instances, err
 }
 
-// Topics returns the recorded topics.
-func (s *Store) Topics(ctx context.Context) ([]Topic, error) { return s.queryTopics(ctx, "") }
-
-// UnusedTopics returns the recorded topics that no instance produces to.
-func (s *Store) UnusedTopics(ctx context.Context) ([]Topic, error) {
-	return s.queryTopics(ctx, " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE marked_revision = 0 AND topic = topics.name AND topic_group = topics.consumer_group)")
+func (s *Store) readInstances(where string, into *[]Instance) statement {
+	return statement{
+		text: "SELECT id, seen, settled, beats, durability, marked_revision, excused, (" + s.nowMillis + " - beat_millis) * 1000000 AS silent FROM instances" + where,
+		scan: intoStruct(func(i Instance) { *into = append(*into, i) }),
+	}
 }
 
-func (s *Store) queryTopics(ctx context.Context, where string) ([]Topic, error) {
-	var rows []struct {
+// TopicList is every topic that may hold issuances without rows.
+type TopicList struct {
+	Recorded []Topic
+	// Forgotten has the mark that stands for abandoned topics, if there is one.
+	Forgotten []Instance
+}
+
+// Topics reads the mark last, since a topic that is missing from the records has left it by then.
+func (s *Store) Topics(ctx context.Context) (list TopicList, _ error) {
+	err := s.execAll(ctx, s.reads, readTopics("", &list.Recorded), s.readInstances(" WHERE id = '"+ForgottenTopic+"'", &list.Forgotten))
+	return list, err
+}
+
+// UnusedTopics returns the recorded topics that no instance produces to.
+func (s *Store) UnusedTopics(ctx context.Context) (topics []Topic, _ error) {
+	const unused = " WHERE NOT EXISTS (SELECT 1 FROM instances WHERE marked_revision = 0 AND topic = topics.name AND topic_group = topics.consumer_group)"
+	err := s.execAll(ctx, s.reads, readTopics(unused, &topics))
+	return topics, err
+}
+
+func readTopics(where string, into *[]Topic) statement {
+	type row struct {
 		Name, Brokers string
 		Group         string `db:"consumer_group"`
 		Joins         int64
 	}
-	err := s.reads.SelectContext(ctx, &rows, "SELECT name, consumer_group, brokers, joins FROM topics"+where)
-	topics := make([]Topic, len(rows))
-	for i, row := range rows {
-		topics[i] = Topic{Name: row.Name, Group: row.Group, Brokers: strings.Split(row.Brokers, ","), Joins: row.Joins}
+	return statement{
+		text: "SELECT name, consumer_group, brokers, joins FROM topics" + where,
+		scan: intoStruct(func(r row) {
+			*into = append(*into, Topic{Name: r.Name, Group: r.Group, Brokers: strings.Split(r.Brokers, ","), Joins: r.Joins})
+		}),
 	}
-	return topics, err
 }
 
 // ForgottenTopic is the ID of the mark that [Store.AbandonTopic] leaves.

@@ -85,7 +85,7 @@ func TestATopicIsInUseOnlyWithTheGroupThatAnInstanceHas(t *testing.T) {
 		require.NoError(t, s.ForgetTopic(ctx, unused[0]))
 		all, err := s.Topics(ctx)
 		require.NoError(t, err)
-		assert.Len(t, all, 2, "a topic that was joined meanwhile is not forgotten")
+		assert.Len(t, all.Recorded, 2, "a topic that was joined meanwhile is not forgotten")
 	})
 }
 
