@@ -30,7 +30,7 @@ func (s *Service) Create(ctx context.Context, terms issuance.Terms) (_ issuance.
 		return issuance.CouponView{}, false, &issuance.Refusal{Code: issuance.OutcomeUnknown, Detail: detail, Cause: err}
 	}
 	// Opening the gate was a change too, and wallets need to know of it.
-	c, err = s.Store.Coupon(ctx, c.ID)
+	c, err = s.Store.SharedCoupon(ctx, c.ID)
 	if err == nil {
 		err = s.Member.Announce(ctx, c.Revision)
 	}

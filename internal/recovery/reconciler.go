@@ -174,7 +174,8 @@ func (r *Reconciler) raiseEpoch(ctx context.Context, id, above int64) (store.Cou
 }
 
 func (r *Reconciler) highestSerial(ctx context.Context, id int64) (int64, error) {
-	return inTime(ctx, func(ctx context.Context) (int64, error) { return r.cfg.Store.HighestSerial(ctx, id) })
+	stored, err := r.cfg.Store.RowCount(ctx, id)
+	return stored.HighestSerial, err
 }
 
 func (r *Reconciler) noteRecovered(c *issuance.Coupon) {

@@ -95,8 +95,12 @@ func (r *Reconciler) rebuild(ctx context.Context, lock *gate.Lock, c *issuance.C
 	// Step 5: load the gate from the store, unless it has the store's rows already.
 	// That makes a plain restart of Redis cost the same for a coupon of any size.
 	loaded, err := inTime(ctx, func(ctx context.Context) (loadedGate, error) {
-		marked, serial, err := r.cfg.Store.MarkLoaded(ctx, c.ID, raised.Epoch, lock.Home)
-		return loadedGate{marked, serial, minRevision}, err
+		marked, err := r.cfg.Store.MarkLoaded(ctx, c.ID, raised.Epoch, lock.Home)
+		if err != nil {
+			return loadedGate{}, err
+		}
+		serial, err := r.highestSerial(ctx, c.ID)
+		return loadedGate{marked, max(serial, marked.SerialFloor), minRevision}, err
 	})
 	if err != nil {
 		return loadedGate{}, err

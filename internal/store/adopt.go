@@ -39,7 +39,7 @@ func (s *Store) AdoptRestored(ctx context.Context, known Ticks) error {
 			err = skipIDs(ctx, tx, gap)
 		}
 		if err == nil {
-			_, err = placeHold(ctx, tx, restoredReason)
+			_, err = s.placeHold(ctx, tx, restoredReason)
 		}
 		return err
 	})

@@ -28,9 +28,7 @@ func TestARestoreReusesNoNumberAlsoOfAnEarlierRestore(t *testing.T) {
 		require.NoError(t, s.AdoptRestored(t.Context(), Ticks{Restores: 1}))
 
 		c = recovered(t, s, c)
-		_, serial, err := s.MarkLoaded(t.Context(), c.ID, c.Epoch, "home")
-		require.NoError(t, err)
-		assert.Greater(t, serial, int64(2*RestoreGap))
+		assert.Greater(t, c.SerialFloor, int64(2*RestoreGap))
 		next := loaded(t, s, 1)
 		assert.Greater(t, next.ID, int64(2*RestoreGap))
 		events, err := s.History(t.Context(), next.ID, "", issuance.Cursor{After: 2 * RestoreGap, Limit: 10})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"math"
 
@@ -54,8 +53,8 @@ var (
 	couponColumns = columnsOf[Coupon]()
 	selectCoupons = couponColumns.selectFrom("coupons")
 	insertCoupon  = couponColumns.without("id").insertInto("coupons")
-	// Only [Store.Write] moves the counter, and only [Store.Purge] sets its mark.
-	updateCoupon = couponColumns.without("id", "uid", "issued_quantity", "purged").update("coupons", "id = :id")
+	// The counter, the mark of a purge and the revision have statements of their own.
+	updateCoupon = couponColumns.without("id", "uid", "issued_quantity", "purged", "revision").update("coupons", "id = :id")
 )
 
 func queryCoupons(ctx context.Context, db sqlx.QueryerContext, tail string, args ...any) ([]Coupon, error) {
@@ -105,91 +104,19 @@ func (s *Store) AllCoupons(ctx context.Context) iter.Seq2[[]Coupon, error] {
 	return issuance.AllPages(couponChunk, func(at issuance.Cursor) (issuance.Page[Coupon], error) { return s.Coupons(ctx, at) })
 }
 
-// Create adds a coupon. If its key belongs to a coupon with the same terms that is
-// not archived, it returns that one and false.
-func (s *Store) Create(ctx context.Context, terms issuance.Terms) (c Coupon, created bool, err error) {
-	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error {
-		c = Coupon{Coupon: &issuance.Coupon{UID: NewID(), Terms: terms, Version: 1}, HoldersVersion: 1}
-		result, err := tx.NamedExecContext(ctx, insertCoupon, c)
-		if err != nil {
-			return err
-		}
-		c.ID, err = result.LastInsertId()
-		if err != nil {
-			return err
-		}
-		if err := record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionCreate}); err != nil {
-			return err
-		}
-		return save(ctx, tx, &c)
-	})
-	if !s.isDuplicate(err) {
-		return c, true, err
-	}
-	c, err = s.Find(ctx, string(terms.Key))
-	if errors.Is(err, ErrNoCoupon) {
-		return s.Create(ctx, terms) // the key has just been freed
-	}
-	if err == nil && (c.Archived || !c.Same(terms)) {
-		err = keyTakenBy(c)
-	}
-	return c, false, err
-}
-
-func keyTakenBy(c Coupon) error {
-	if !c.Archived {
-		return ErrKeyTaken
-	}
-	return issuance.Refuse(issuance.KeyTaken,
-		fmt.Sprintf(`archived coupon %[1]d has this key; to free it, PATCH /coupons/%[1]d with {"key": null}`, c.ID))
-}
-
-// save writes a locked coupon under a new revision.
-func save(ctx context.Context, tx *sqlx.Tx, c *Coupon) (err error) {
-	c.Revision, err = nextRevision(ctx, tx)
-	if err != nil {
-		return err
-	}
-	_, err = tx.NamedExecContext(ctx, updateCoupon, c)
-	return err
-}
-
-// change locks a coupon, lets apply alter it, and saves it.
-func (s *Store) change(ctx context.Context, id int64, apply func(*sqlx.Tx, Coupon) error) (c Coupon, err error) {
-	err = s.transactOn(ctx, s.changes, id, func(tx *sqlx.Tx) (err error) {
-		c, err = queryCoupon(ctx, tx, "WHERE id = ?"+s.forUpdate, id)
-		if err != nil {
-			return err
-		}
-		if err := apply(tx, c); err != nil {
-			return err
-		}
-		return save(ctx, tx, &c)
-	})
-	return c, err
-}
-
 // Edit gives a coupon new terms and a new version, provided that it is still at the
 // epoch and version of from.
 func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.Terms, archive bool) (Coupon, error) {
-	c, err := s.change(ctx, from.ID, func(tx *sqlx.Tx, c Coupon) error {
+	c, err := s.change(ctx, from.ID, func(_ *sqlx.Tx, c *Coupon) ([]statement, error) {
 		if c.MovedSince(from) {
-			return ErrMoved
+			return nil, ErrMoved
 		}
-		changes, err := changedTerms(c.Terms, terms)
-		if err != nil {
-			return err
+		history, err := c.setTerms(terms)
+		if err != nil || !archive {
+			return history, err
 		}
-		c.Terms = terms
-		c.Archived = c.Archived || archive
-		c.Version++
-		switch {
-		case archive:
-			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionArchive})
-		case changes != "":
-			return record(ctx, tx, issuance.Event{CouponID: c.ID, Action: issuance.ActionEdit, Changes: changes})
-		}
-		return nil
+		c.Archived = true
+		return recording(issuance.Event{CouponID: c.ID, Action: issuance.ActionArchive})
 	})
 	if !s.isDuplicate(err) {
 		return c, err
@@ -202,4 +129,16 @@ func (s *Store) Edit(ctx context.Context, from *issuance.Coupon, terms issuance.
 		return c, err
 	}
 	return c, keyTakenBy(owner)
+}
+
+// setTerms gives a coupon terms and a new version. It returns the statement that records
+// what has changed, if anything has.
+func (c *Coupon) setTerms(terms issuance.Terms) ([]statement, error) {
+	changes, err := changedTerms(c.Terms, terms)
+	c.Terms = terms
+	c.Version++
+	if err != nil || changes == "" {
+		return nil, err
+	}
+	return recording(issuance.Event{CouponID: c.ID, Action: issuance.ActionEdit, Changes: changes})
 }

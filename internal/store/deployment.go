@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/jmoiron/sqlx"
@@ -27,13 +28,17 @@ func (s *Store) Head(ctx context.Context) (head Head, err error) {
 	return head, err
 }
 
-// nextRevision locks the deployment's row until the commit, so revisions commit in order.
-func nextRevision(ctx context.Context, tx *sqlx.Tx) (revision int64, err error) {
-	if _, err := tx.ExecContext(ctx, "UPDATE deployment SET revision = revision + 1"); err != nil {
-		return 0, err
-	}
-	err = tx.GetContext(ctx, &revision, "SELECT revision FROM deployment")
-	return revision, err
+// lastRevision is SQL for the highest revision that has been taken.
+const lastRevision = "(SELECT revision FROM deployment)"
+
+// takeRevisions takes the next n revisions, runs statements that may use [lastRevision], and
+// returns that. It locks the deployment's row until the commit, so that revisions commit in
+// order. Every change waits for that lock, so this should be a transaction's last round trip.
+func (s *Store) takeRevisions(ctx context.Context, tx *sqlx.Tx, n int, statements ...statement) (last int64, _ error) {
+	take := statement{text: "UPDATE deployment SET revision = revision + ?", args: []any{n}}
+	read := statement{text: "SELECT revision FROM deployment", scan: func(rows *sqlx.Rows) error { return rows.Scan(&last) }}
+	err := s.execAll(ctx, tx, slices.Concat([]statement{take}, statements, []statement{read})...)
+	return last, err
 }
 
 // ChangedSince returns up to limit coupons that changed after a revision, in order. It

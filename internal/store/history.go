@@ -34,11 +34,15 @@ type newEvent struct {
 	Position int64 `db:"position"`
 }
 
-// record adds an event to history, as of now.
-func record(ctx context.Context, tx *sqlx.Tx, e issuance.Event) error {
-	e.At = now()
-	_, err := tx.NamedExecContext(ctx, insertEvent, newEvent{Event: e})
-	return err
+// recording returns the statement that adds events to history, as of now.
+func recording(events ...issuance.Event) ([]statement, error) {
+	rows := make([]newEvent, len(events))
+	for i, e := range events {
+		e.At = now()
+		rows[i] = newEvent{Event: e}
+	}
+	insert, err := named(insertEvent, rows)
+	return []statement{insert}, err
 }
 
 // History returns a page of a coupon's events, oldest first: one user's, or all for "".

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"testing"
 	"time"
@@ -25,7 +26,8 @@ func TestReadersThatNumberHistoryAtOnceEachSeeEveryEventOnce(t *testing.T) {
 				for i := 0; i < each && err == nil; i += atOnce {
 					err = s.transact(t.Context(), s.changes, func(tx *sqlx.Tx) (err error) {
 						for j := i; j < i+atOnce && err == nil; j++ {
-							err = record(t.Context(), tx, issuance.Event{CouponID: 1, Action: issuance.ActionRedeem, OrderID: issuance.Text(strconv.Itoa(j))})
+							insert, failure := recording(issuance.Event{CouponID: 1, Action: issuance.ActionRedeem, OrderID: issuance.Text(strconv.Itoa(j))})
+							err = errors.Join(failure, s.execAll(t.Context(), tx, insert...))
 						}
 						return err
 					})

@@ -14,18 +14,16 @@ var errOtherHold = issuance.Refuse(issuance.HoldMismatch, "a different hold stan
 // revision that it returns knows of the hold.
 func (s *Store) PlaceHold(ctx context.Context, reason string) (revision int64, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) (err error) {
-		revision, err = placeHold(ctx, tx, reason)
+		revision, err = s.placeHold(ctx, tx, reason)
 		return err
 	})
 	return revision, err
 }
 
-func placeHold(ctx context.Context, tx *sqlx.Tx, reason string) (revision int64, _ error) {
-	_, err := tx.ExecContext(ctx, "UPDATE deployment SET hold_id = ?, hold_reason = ?, held_at = ? WHERE hold_id IS NULL", NewID(), reason, now())
-	if err != nil {
-		return 0, err
-	}
-	return nextRevision(ctx, tx)
+func (s *Store) placeHold(ctx context.Context, tx *sqlx.Tx, reason string) (revision int64, _ error) {
+	return s.takeRevisions(ctx, tx, 1, statement{
+		text: "UPDATE deployment SET hold_id = ?, hold_reason = ?, held_at = ? WHERE hold_id IS NULL", args: []any{NewID(), reason, now()},
+	})
 }
 
 // LiftHold lifts the hold with an ID. It does nothing if no hold stands, and refuses if
@@ -33,7 +31,7 @@ func placeHold(ctx context.Context, tx *sqlx.Tx, reason string) (revision int64,
 // place a new hold for the same loss.
 func (s *Store) LiftHold(ctx context.Context, id string) (revision int64, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) (err error) {
-		revision, err = nextRevision(ctx, tx)
+		revision, err = s.takeRevisions(ctx, tx, 1)
 		if err != nil {
 			return err
 		}

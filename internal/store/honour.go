@@ -23,28 +23,25 @@ type Honoured struct {
 func (s *Store) Honour(ctx context.Context, from *issuance.Coupon, parked []issuance.Issuance, raiseTotal bool) (Change, []Honoured, error) {
 	var change Change
 	var results []Honoured
-	err := s.transactOn(ctx, s.changes, from.ID, func(tx *sqlx.Tx) error {
-		c, err := queryCoupon(ctx, tx, "WHERE id = ?"+s.forUpdate, from.ID)
-		if err != nil {
-			return err
-		}
+	c, err := s.change(ctx, from.ID, func(tx *sqlx.Tx, c *Coupon) (_ []statement, err error) {
 		if c.MovedSince(from) {
-			return ErrMoved
+			return nil, ErrMoved
 		}
-		change = Change{Coupon: c}
+		change = Change{Coupon: *c}
 		results, err = s.planHonoured(ctx, tx, &change, parked, raiseTotal)
 		if err != nil || len(change.Holders) == 0 {
-			return err
+			return nil, err
 		}
 		runs := make([]insertRun, len(change.Holders))
 		for i, row := range change.Holders {
 			runs[i] = insertRun{issuance.EntryOf(row.Issuance, c.UID, c.Epoch), 0, 1}
 		}
 		if err := s.insert(ctx, tx, runs); err != nil {
-			return err
+			return nil, err
 		}
-		return saveHonoured(ctx, tx, &change)
+		return c.countHonoured(change.Issued)
 	})
+	change.Coupon = c
 	return change, results, err
 }
 
@@ -63,12 +60,12 @@ func (s *Store) planHonoured(ctx context.Context, tx *sqlx.Tx, change *Change, p
 	if err != nil {
 		return nil, err
 	}
-	highest, err := highestSerial(ctx, tx, change.ID)
+	stored, err := rowCounts(ctx, tx, change.ID)
 	if err != nil {
 		return nil, err
 	}
 	// New serials follow the parked ones too, so that those which are free stay so.
-	highest = max(highest, change.SerialFloor, slices.Max(serials))
+	highest := max(stored[0].HighestSerial, change.SerialFloor, slices.Max(serials))
 
 	results := make([]Honoured, len(parked))
 	for i, one := range parked {
@@ -94,26 +91,18 @@ func (s *Store) planHonoured(ctx context.Context, tx *sqlx.Tx, change *Change, p
 	return results, nil
 }
 
-// saveHonoured saves the coupon with its new rows counted, and its total raised to fit them.
-func saveHonoured(ctx context.Context, tx *sqlx.Tx, change *Change) error {
-	if change.Issued > change.Total {
-		before := change.Terms
-		change.Total = change.Issued
-		change.Version++
-		changes, err := changedTerms(before, change.Terms)
-		if err != nil {
-			return err
-		}
-		if err := record(ctx, tx, issuance.Event{CouponID: change.ID, Action: issuance.ActionEdit, Changes: changes}); err != nil {
-			return err
-		}
+// countHonoured sets a coupon's count of rows, and raises its total to fit them.
+func (c *Coupon) countHonoured(issued int64) ([]statement, error) {
+	c.Issued = issued
+	c.HoldersVersion++
+	count := statement{text: "UPDATE coupons SET issued_quantity = ? WHERE id = ?", args: []any{issued, c.ID}}
+	if issued <= c.Total {
+		return []statement{count}, nil
 	}
-	change.HoldersVersion++
-	if err := save(ctx, tx, &change.Coupon); err != nil {
-		return err
-	}
-	_, err := tx.ExecContext(ctx, "UPDATE coupons SET issued_quantity = ? WHERE id = ?", change.Issued, change.ID)
-	return err
+	raised := c.Terms
+	raised.Total = issued
+	history, err := c.setTerms(raised)
+	return append(history, count), err
 }
 
 // ParkUnstored parks those of an entry's issuances that have no row, and returns how

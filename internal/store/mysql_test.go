@@ -100,7 +100,7 @@ func TestManyRecoveriesAtOnceSucceedUnderMariaDBsSnapshotIsolation(t *testing.T)
 	var recoveries sync.WaitGroup
 	for _, c := range coupons {
 		recoveries.Go(func() {
-			_, _, err := s.MarkLoaded(t.Context(), c.ID, c.Epoch, "home")
+			_, err := s.MarkLoaded(t.Context(), c.ID, c.Epoch, "home")
 			assert.NoError(t, err)
 		})
 	}

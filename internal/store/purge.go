@@ -77,12 +77,11 @@ func (s *Store) HasRows(ctx context.Context, couponID int64) (has bool, _ error)
 // and its count. It is marked first, so that no write brings a row back, and so that
 // the audit passes however far the purge gets.
 func (s *Store) Purge(ctx context.Context, couponID int64) (deleted int64, _ error) {
-	_, err := s.change(ctx, couponID, func(tx *sqlx.Tx, c Coupon) error {
+	_, err := s.change(ctx, couponID, func(_ *sqlx.Tx, c *Coupon) ([]statement, error) {
 		if !c.Freed {
-			return Unfinished("its gate is not freed")
+			return nil, Unfinished("its gate is not freed")
 		}
-		_, err := tx.ExecContext(ctx, "UPDATE coupons SET purged = TRUE WHERE id = ?", couponID)
-		return err
+		return []statement{{text: "UPDATE coupons SET purged = TRUE WHERE id = ?", args: []any{couponID}}}, nil
 	})
 	if err != nil {
 		return 0, err

@@ -40,7 +40,7 @@ func loaded(t *testing.T, s *Store, total int64) Coupon {
 func recovered(t *testing.T, s *Store, c Coupon) Coupon {
 	c, err := s.RaiseEpoch(t.Context(), c.ID, 0)
 	require.NoError(t, err)
-	c, _, err = s.MarkLoaded(t.Context(), c.ID, c.Epoch, "home")
+	c, err = s.MarkLoaded(t.Context(), c.ID, c.Epoch, "home")
 	require.NoError(t, err)
 	return c
 }

@@ -97,6 +97,7 @@ type Store struct {
 	sharedWallets     *pace.Coalescer[walletQuery, string, walletRows]
 	sharedHoldings    *pace.Coalescer[struct{}, userKey, issuance.Holding]
 	sharedTransitions *pace.Coalescer[struct{}, issuance.Event, transitioned]
+	shared            couponCalls
 	// repeating says that a queue's next batch may well have rows that are stored already.
 	repeating atomic.Bool
 	locked    lockedCoupons
@@ -107,6 +108,7 @@ type Store struct {
 // newStore returns a store that has no connections yet.
 func newStore(d dialect) *Store {
 	s := &Store{dialect: d}
+	s.shared = newCouponCalls(s)
 	s.sharedWallets = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.readWallets)
 	s.sharedHoldings = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.readHoldings)
 	s.sharedTransitions = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.transitionTogether)

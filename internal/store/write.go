@@ -105,19 +105,15 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
 		}
 		// A higher epoch closes the gate, and so starts a recovery.
 		epoch := max(locked[id].Epoch, planned.highestParkedEpoch) + 1
-		if err := setEpoch(ctx, tx, id, epoch); err != nil {
+		if err := s.setEpoch(ctx, tx, id, epoch); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func setEpoch(ctx context.Context, tx *sqlx.Tx, id, epoch int64) error {
-	revision, err := nextRevision(ctx, tx)
-	if err != nil {
-		return err
-	}
-	_, err = tx.ExecContext(ctx, "UPDATE coupons SET epoch = ?, revision = ? WHERE id = ?", epoch, revision, id)
+func (s *Store) setEpoch(ctx context.Context, tx *sqlx.Tx, id, epoch int64) error {
+	_, err := s.takeRevisions(ctx, tx, 1, statement{text: "UPDATE coupons SET epoch = ?, revision = " + lastRevision + " WHERE id = ?", args: []any{epoch, id}})
 	return err
 }
 

@@ -6,7 +6,10 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-var gateLocked = point{script: "lock", carriedOut: true}
+var (
+	gateLocked  = point{script: "lock", carriedOut: true}
+	epochRaised = point{sql: sqlRaiseEpoch, carriedOut: true}
+)
 
 // recoveryStep is a place at which a recovering instance can be caught.
 type recoveryStep struct {
@@ -17,10 +20,11 @@ type recoveryStep struct {
 // recoverySteps are those of every recovery.
 var recoverySteps = []recoveryStep{
 	{"1-locking", []point{gateLocked}},
-	{"2-raising-epoch", []point{gateLocked, couponSaved}},
-	{"3-waiting", []point{gateLocked, couponSaved, {sql: sqlCommit, carriedOut: true}, {sql: sqlReadPeers}}},
-	{"4-writing-ledger", []point{gateLocked, {script: "ledger", carriedOut: true}}},
-	{"5-marking", []point{gateLocked, {sql: sqlReadLastWin, carriedOut: true}}},
+	{"2-raising-epoch", []point{gateLocked, epochRaised}},
+	{"3-waiting", []point{gateLocked, epochRaised, {sql: sqlCommit, carriedOut: true}, {sql: sqlReadPeers}}},
+	// An empty ledger is not read, and step 4 then only notes that the store has every win.
+	{"4-writing-ledger", []point{gateLocked, {script: "ledger", orScript: "saved", carriedOut: true}}},
+	{"5-marking", []point{gateLocked, {sql: sqlMarkLoaded, carriedOut: true}}},
 	{"6-opening", []point{gateLocked, {script: "open"}}},
 }
 

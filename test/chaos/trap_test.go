@@ -26,31 +26,32 @@ const (
 // Statements by which traps know what an instance is doing. If one changes, its
 // trap does not fire, and the schedule fails.
 const (
-	sqlCountRows   = "SET issued_quantity = issued_quantity"
-	sqlSaveCoupon  = "UPDATE coupons SET coupon_key"
-	sqlReadPeers   = "SELECT id, seen, settled"
-	sqlReadLastWin = "SELECT COALESCE(MAX(serial)"
-	sqlCommit      = "COMMIT"
+	sqlCountRows  = "SET issued_quantity = issued_quantity"
+	sqlSaveCoupon = "UPDATE coupons SET coupon_key"
+	sqlReadPeers  = "SELECT id, seen, settled"
+	sqlRaiseEpoch = "(PRIMARY) SET epoch = "
+	sqlMarkLoaded = "(PRIMARY) SET load_epoch = "
+	sqlCommit     = "COMMIT"
 )
 
 // point is a moment in an instance's talk with a server: before a request arrives,
 // or after it is carried out and before the instance knows.
 type point struct {
 	sql, script string
-	carriedOut  bool
+	// orScript counts in place of a script that is not always run.
+	orScript   string
+	carriedOut bool
 }
 
-// couponSaved is in the transaction of an edit, or of a recovery that raises the epoch.
+// couponSaved is in the transaction of an edit.
 var couponSaved = point{sql: sqlSaveCoupon, carriedOut: true}
 
 // trap calls act on the first of the instances to pass all the points in turn,
 // while its connection waits. The function that it returns waits for that.
 func (d *drop) trap(among []*instance, points []point, act func(*instance)) (sprung func() *instance) {
-	patterns := make([]string, len(points))
+	patterns := make([][]string, len(points))
 	for i, p := range points {
-		if patterns[i] = p.sql; p.script != "" {
-			patterns[i] = d.loadScript(p.script)
-		}
+		patterns[i] = d.patternsOf(p)
 	}
 	var first sync.Once
 	caught := make(chan *instance, 1)
@@ -70,7 +71,10 @@ func (d *drop) trap(among []*instance, points []point, act func(*instance)) (spr
 		if points[next].carriedOut {
 			set = (*testbed.Proxy).OnReplyTo
 		}
-		set(proxy, patterns[next], func() { arm(in, next+1) })
+		passed := sync.OnceFunc(func() { arm(in, next+1) })
+		for _, pattern := range patterns[next] {
+			set(proxy, pattern, passed)
+		}
 	}
 	for _, in := range among {
 		arm(in, 0)
@@ -80,6 +84,17 @@ func (d *drop) trap(among []*instance, points []point, act func(*instance)) (spr
 		d.note("the trap fired")
 		return <-caught
 	}
+}
+
+// patternsOf returns the texts of which a request must have one to be at a point.
+func (d *drop) patternsOf(p point) []string {
+	switch {
+	case p.script == "":
+		return []string{p.sql}
+	case p.orScript == "":
+		return []string{d.loadScript(p.script)}
+	}
+	return []string{d.loadScript(p.script), d.loadScript(p.orScript)}
 }
 
 // freezeOnTheSpot is an act for a trap. What the instance was sending arrives only
