@@ -124,7 +124,7 @@ func (r *Reconciler) commitLocked(ctx context.Context, c *issuance.Coupon, holde
 	if _, err := r.cfg.Writer.WriteLedger(ctx, c, writer.WholeLedger); err != nil {
 		return store.Change{}, err
 	}
-	stored, err := r.readCoupon(ctx, c.ID)
+	stored, err := r.cfg.Store.Coupon(ctx, c.ID)
 	switch {
 	case err != nil:
 		return store.Change{}, err

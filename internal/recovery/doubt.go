@@ -13,14 +13,15 @@ import (
 
 // holdIfInDoubt puts the deployment on hold if a gate may have lost wins of which no
 // running instance has a copy: the gate has lost data, and a mark stands. It returns the
-// hold's revision, or 0. Info is the gate as the recovery found it.
-func (r *Reconciler) holdIfInDoubt(ctx context.Context, marks []store.Instance, home issuance.Text, c *issuance.Coupon, info gate.Info) (revision int64, _ error) {
+// hold's revision, or 0. Info is the gate as the recovery found it, and storedSerial
+// the highest that a row has.
+func (r *Reconciler) holdIfInDoubt(ctx context.Context, marks []store.Instance, home issuance.Text, c *issuance.Coupon, info gate.Info, storedSerial int64) (revision int64, _ error) {
 	// Under commit an instance shows no win that the store lacks.
 	marks = slices.DeleteFunc(marks, func(mark store.Instance) bool { return mark.Excused || ranAt(redisconn.Commit)(mark) })
 	if len(marks) == 0 || c.LoadedEpoch == 0 {
 		return 0, nil
 	}
-	loss, err := r.signOfLoss(ctx, c, info, home, slices.ContainsFunc(marks, ranAt(redisconn.Memory)))
+	loss, err := r.signOfLoss(ctx, c, info, storedSerial, home, slices.ContainsFunc(marks, ranAt(redisconn.Memory)))
 	if loss == "" || err != nil {
 		return 0, err
 	}
@@ -30,22 +31,38 @@ func (r *Reconciler) holdIfInDoubt(ctx context.Context, marks []store.Instance, 
 		gone = "a Kafka topic"
 	}
 	reason := fmt.Sprintf("wins may be lost: %s was gone before its last wins were known to be stored, and the gate of coupon %d %s", gone, c.ID, loss)
-	revision, err = inTime(ctx, func(ctx context.Context) (int64, error) { return r.cfg.Store.PlaceHold(ctx, reason) })
+	revision, err = r.holds.Change(ctx, struct{}{}, doubt{c.ID, reason})
 	if err != nil {
 		return 0, err
 	}
-	r.cfg.Log.Error("a coupon may have lost wins", "coupon", c.ID, "reason", reason)
 	return revision, r.cfg.Member.Announce(ctx, revision)
+}
+
+// doubt is a coupon that may have lost wins, and why.
+type doubt struct {
+	couponID int64
+	reason   string
+}
+
+// placeHold places one hold, and logs one line, for the coupons that are found in doubt together.
+func (r *Reconciler) placeHold(ctx context.Context, _ struct{}, doubts []doubt) (revisions []int64, _ error) {
+	revision, err := r.cfg.Store.PlaceHold(ctx, doubts[0].reason)
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]int64, len(doubts))
+	for i, d := range doubts {
+		ids[i] = d.couponID
+	}
+	r.cfg.Log.Error("coupons may have lost wins", "coupons", ids, "reason", doubts[0].reason)
+	return slices.Repeat([]int64{revision}, len(doubts)), nil
 }
 
 // signOfLoss says what shows that a gate has lost data, or "" if nothing does. InMemory
 // says that wins were shown which only Redis's memory had.
-func (r *Reconciler) signOfLoss(ctx context.Context, c *issuance.Coupon, info gate.Info, home issuance.Text, inMemory bool) (string, error) {
+func (r *Reconciler) signOfLoss(ctx context.Context, c *issuance.Coupon, info gate.Info, storedSerial int64, home issuance.Text, inMemory bool) (string, error) {
 	const behind = "has gone back, as in an old snapshot"
-	storedSerial, err := r.highestSerial(ctx, c.ID)
 	switch {
-	case err != nil:
-		return "", err
 	case info.SavedSerial >= storedSerial:
 		return "", nil // an earlier recovery got past this check, and then took the gate apart
 	case !info.HasLedger || info.Holders != info.Count:
@@ -59,7 +76,7 @@ func (r *Reconciler) signOfLoss(ctx context.Context, c *issuance.Coupon, info ga
 	case !r.cfg.Gate.IsBesideWatermark(c):
 		return "", nil
 	}
-	rewound, err := inTime(ctx, Watermark{Gate: r.cfg.Gate, Store: r.cfg.Store}.isRewound)
+	rewound, err := r.rewound.Read(ctx)
 	if rewound {
 		return behind, nil
 	}

@@ -55,7 +55,7 @@ func (r *rig) rewindOver(do func()) {
 }
 
 func TestALossUnderAMarkIsAHoldAndNothingElseIs(t *testing.T) {
-	flush := func(r *rig) { r.redis.Client().FlushAll(r.Context()) }
+	flush := (*rig).flush
 	for name, c := range map[string]struct {
 		mark  redisconn.Durability
 		fault func(*rig)
@@ -78,7 +78,7 @@ func TestALossUnderAMarkIsAHoldAndNothingElseIs(t *testing.T) {
 			require.NoError(r, err)
 			lock, err := r.Gate.Lock(r.Context(), r.coupon())
 			require.NoError(r, err)
-			require.NoError(r, r.reconciler.noteSaved(r.Context(), lock, r.id))
+			require.NoError(r, lock.NoteSaved(r.Context(), 2))
 			require.NoError(r, lock.Clear(r.Context()))
 			require.NoError(r, lock.Abandon(r.Context()))
 		}, false},

@@ -13,8 +13,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"coupond/internal/cluster"
 	"coupond/internal/gate"
+	"coupond/internal/gate/redisconn"
 	"coupond/internal/pace"
 	"coupond/internal/store"
 	"coupond/issuance"
@@ -41,6 +44,18 @@ type Reconciler struct {
 	queue     chan int64
 	// turns lets this instance make one locked change at a time, for each coupon ID modulo its size.
 	turns [64]chan struct{}
+	// visits has a place for each coupon that a scan is working on.
+	visits *semaphore.Weighted
+	// maxVisits is its size.
+	maxVisits int64
+	// hurry asks for a scan without rests.
+	hurry chan struct{}
+
+	// Recoveries that run at the same time share these.
+	writeTurns, reloadTurns *rowTurns
+	holds                   *pace.Coalescer[struct{}, doubt, int64]
+	rewound                 pace.Shared[bool]
+	recoveryLog             recoveryLog
 
 	mu sync.Mutex
 	// queued has the coupons that are in the queue, or are being worked on from it.
@@ -53,6 +68,7 @@ type Reconciler struct {
 
 type recoveredAt struct {
 	epoch int64
+	home  issuance.Text
 	time  time.Time
 }
 
@@ -61,7 +77,15 @@ func New(cfg Config) *Reconciler {
 	r := &Reconciler{
 		cfg: cfg, throttled: pace.Throttle(cfg.Log), queue: make(chan int64, maxQueued),
 		queued: map[int64]bool{}, closed: map[int64]bool{}, recovered: map[int64]recoveredAt{},
+		maxVisits: maxVisits, hurry: make(chan struct{}, 1), recoveryLog: recoveryLog{log: cfg.Log},
+		rewound: pace.Share(issuance.StoreTimeout, Watermark{Gate: cfg.Gate, Store: cfg.Store}.isRewound),
 	}
+	if cfg.Gate.Topology() == redisconn.Embedded {
+		r.maxVisits = maxEmbeddedVisits
+	}
+	r.visits = semaphore.NewWeighted(r.maxVisits)
+	r.writeTurns, r.reloadTurns = newRowTurns(), newRowTurns()
+	r.holds = pace.NewCoalescer(maxVisits, issuance.StoreTimeout, r.placeHold)
 	for i := range r.turns {
 		r.turns[i] = make(chan struct{}, 1)
 	}
@@ -107,7 +131,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, c *issuance.Coupon) (done bo
 // resolveMismatch deals with an open gate that differs from this instance's copy of
 // the coupon. Often the copy is merely old, so the store is asked.
 func (r *Reconciler) resolveMismatch(ctx context.Context, id int64, info gate.Info) (done bool, _ error) {
-	c, err := r.readCoupon(ctx, id)
+	c, err := r.cfg.Store.SharedCoupon(ctx, id)
 	switch {
 	case err != nil:
 		return false, err
@@ -165,23 +189,20 @@ func inTime[T any](ctx context.Context, call func(context.Context) (T, error)) (
 	return call(ctx)
 }
 
-func (r *Reconciler) readCoupon(ctx context.Context, id int64) (store.Coupon, error) {
-	return inTime(ctx, func(ctx context.Context) (store.Coupon, error) { return r.cfg.Store.Coupon(ctx, id) })
-}
-
 func (r *Reconciler) raiseEpoch(ctx context.Context, id, above int64) (store.Coupon, error) {
 	return inTime(ctx, func(ctx context.Context) (store.Coupon, error) { return r.cfg.Store.RaiseEpoch(ctx, id, above) })
-}
-
-func (r *Reconciler) highestSerial(ctx context.Context, id int64) (int64, error) {
-	stored, err := r.cfg.Store.RowCount(ctx, id)
-	return stored.HighestSerial, err
 }
 
 func (r *Reconciler) noteRecovered(c *issuance.Coupon) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.recovered[c.ID] = recoveredAt{c.Epoch, time.Now()}
+	r.recovered[c.ID] = recoveredAt{c.Epoch, c.Home, time.Now()}
+}
+
+func (r *Reconciler) lastRecovery(id int64) recoveredAt {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.recovered[id]
 }
 
 // isContested reports whether another instance has raised the epoch of a gate that
@@ -189,9 +210,7 @@ func (r *Reconciler) noteRecovered(c *issuance.Coupon) {
 // primaries. By holding back for a moment they take turns, and do not keep each
 // other's gate closed for good.
 func (r *Reconciler) isContested(c *issuance.Coupon) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	last := r.recovered[c.ID]
+	last := r.lastRecovery(c.ID)
 	return last.epoch > 1 && c.Epoch > last.epoch && time.Since(last.time) < issuance.LockLease
 }
 

@@ -2,10 +2,7 @@ package recovery
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"coupond/internal/gate"
 	"coupond/internal/store"
@@ -17,7 +14,7 @@ import (
 func (r *Reconciler) recover(ctx context.Context, id int64) (opened bool, _ error) {
 	// Reading the store comes first: an instance that cannot reach it must not keep
 	// the lock from one that can.
-	c, err := r.readCoupon(ctx, id)
+	c, err := r.cfg.Store.SharedCoupon(ctx, id)
 	if err != nil || c.Freed {
 		return false, err
 	}
@@ -45,7 +42,11 @@ func (r *Reconciler) recover(ctx context.Context, id int64) (opened bool, _ erro
 		_ = lock.Abandon(context.WithoutCancel(ctx)) // otherwise its lease runs out
 	}
 	if c.Epoch > 0 { // opening a new coupon is no recovery
-		r.report(id, loaded, time.Since(began), err)
+		took := time.Since(began)
+		r.cfg.Observe(err == nil, took)
+		if err == nil {
+			r.recoveryLog.add(loaded.Coupon.Coupon, took)
+		}
 	}
 	return err == nil, err
 }
@@ -78,15 +79,15 @@ func (r *Reconciler) rebuild(ctx context.Context, lock *gate.Lock, c *issuance.C
 	// Step 3: let the wins that are on their way arrive. Redis may have lost them,
 	// and a gate loaded without them would sell their stock again. Those of an
 	// instance that is gone never will, so they put the deployment on hold.
-	minRevision, err := r.awaitWins(ctx, lock, raised, info)
+	stored, minRevision, err := r.awaitWins(ctx, lock, raised, info)
 	if err != nil {
 		return loadedGate{}, err
 	}
 
 	// Step 4: write what only Redis has.
-	holdersAreRows, err := r.writeBack(ctx, raised.Coupon, info)
+	stored, holdersAreRows, err := r.writeBack(ctx, raised.Coupon, info, stored)
 	if err == nil {
-		err = r.noteSaved(ctx, lock, c.ID)
+		err = lock.NoteSaved(ctx, stored.HighestSerial)
 	}
 	if err != nil {
 		return loadedGate{}, err
@@ -94,94 +95,64 @@ func (r *Reconciler) rebuild(ctx context.Context, lock *gate.Lock, c *issuance.C
 
 	// Step 5: load the gate from the store, unless it has the store's rows already.
 	// That makes a plain restart of Redis cost the same for a coupon of any size.
-	loaded, err := inTime(ctx, func(ctx context.Context) (loadedGate, error) {
-		marked, err := r.cfg.Store.MarkLoaded(ctx, c.ID, raised.Epoch, lock.Home)
-		if err != nil {
-			return loadedGate{}, err
-		}
-		serial, err := r.highestSerial(ctx, c.ID)
-		return loadedGate{marked, max(serial, marked.SerialFloor), minRevision}, err
+	marked, err := inTime(ctx, func(ctx context.Context) (store.Coupon, error) {
+		return r.cfg.Store.MarkLoaded(ctx, c.ID, raised.Epoch, lock.Home)
 	})
+	if err == nil && marked.Issued != stored.Issued { // a late row has come since step 4
+		stored, err = r.cfg.Store.RowCount(ctx, c.ID)
+	}
 	if err != nil {
 		return loadedGate{}, err
 	}
+	loaded := loadedGate{marked, max(stored.HighestSerial, marked.SerialFloor), minRevision}
 	if holdersAreRows && info.Holders == loaded.Issued && info.Serial == loaded.serial && info.HoldersVersion == loaded.HoldersVersion {
 		return loaded, nil
 	}
-	return loaded, r.reload(ctx, lock, loaded.Coupon)
+	return loaded, r.reload(ctx, lock, marked, stored.HighestSerial)
 }
 
-// awaitWins is step 3. It returns the revision that an instance must have seen to sell again.
-func (r *Reconciler) awaitWins(ctx context.Context, lock *gate.Lock, raised store.Coupon, info gate.Info) (minRevision int64, _ error) {
-	if raised.Epoch == 1 {
-		return 0, nil // there were no wins before the first epoch
+// awaitWins is step 3. It returns the coupon's rows as they then are, and the revision that an
+// instance must have seen to sell again.
+func (r *Reconciler) awaitWins(ctx context.Context, lock *gate.Lock, raised store.Coupon, info gate.Info) (stored store.RowCount, minRevision int64, err error) {
+	var marks []store.Instance
+	if raised.Epoch > 1 { // there were no wins before the first epoch
+		minRevision = raised.Revision
+		marks, err = r.cfg.Barrier.Await(ctx, raised.Revision)
 	}
-	marks, err := r.cfg.Barrier.Await(ctx, raised.Revision)
+	if err == nil {
+		stored, err = r.cfg.Store.RowCount(ctx, raised.ID)
+	}
 	if err != nil {
-		return 0, err
+		return stored, 0, err
 	}
-	holdRevision, err := r.holdIfInDoubt(ctx, marks, lock.Home, raised.Coupon, info)
-	return max(raised.Revision, holdRevision), err
+	holdRevision, err := r.holdIfInDoubt(ctx, marks, lock.Home, raised.Coupon, info, stored.HighestSerial)
+	return stored, max(minRevision, holdRevision), err
 }
 
-// writeBack gives the store every issuance that the gate has. It reports whether
-// the gate's holders are then known to be exactly the store's rows.
-func (r *Reconciler) writeBack(ctx context.Context, c *issuance.Coupon, info gate.Info) (holdersAreRows bool, _ error) {
-	parked, err := r.cfg.Writer.RecoverLedger(ctx, c)
-	if err != nil {
-		return false, err
+// writeBack gives the store every issuance that the gate has. It returns the coupon's rows as
+// they then are, and whether the gate's holders are known to be exactly those.
+func (r *Reconciler) writeBack(ctx context.Context, c *issuance.Coupon, info gate.Info, stored store.RowCount) (_ store.RowCount, holdersAreRows bool, err error) {
+	write := func(rows func() error) (store.RowCount, error) {
+		if err := r.writeTurns.take(ctx, c.ID, rows); err != nil {
+			return store.RowCount{}, err
+		}
+		return r.cfg.Store.RowCount(ctx, c.ID)
 	}
-	stored, err := r.readCoupon(ctx, c.ID)
-	if err != nil {
-		return false, err
+	parked := false
+	if info.OldestSerial > 0 { // a ledger that was empty under the lock stays so
+		stored, err = write(func() (err error) {
+			parked, err = r.cfg.Writer.RecoverLedger(ctx, c)
+			return err
+		})
+		if err != nil {
+			return stored, false, err
+		}
 	}
 	// Writing the ledger is enough, unless it is gone or the store has lost rows.
 	if info.Holders > 0 && (!info.HasLedger || info.Holders > stored.Issued) {
-		return false, r.cfg.Writer.RecoverHolders(ctx, c)
+		stored, err = write(func() error { return r.cfg.Writer.RecoverHolders(ctx, c) })
+		return stored, false, err
 	}
 	// Every holder has a row by now, so equal counts mean equal sets.
-	return info.HasLedger && !parked && info.Holders == info.Count && info.Holders == stored.Issued, nil
-}
-
-func (r *Reconciler) noteSaved(ctx context.Context, lock *gate.Lock, id int64) error {
-	serial, err := r.highestSerial(ctx, id)
-	if err != nil {
-		return err
-	}
-	return lock.NoteSaved(ctx, serial)
-}
-
-// reload replaces the gate's holders, reading one chunk of rows while it loads another.
-func (r *Reconciler) reload(ctx context.Context, lock *gate.Lock, c store.Coupon) error {
-	if err := lock.Clear(ctx); err != nil {
-		return err
-	}
-	loads, loading := errgroup.WithContext(ctx)
-	loads.SetLimit(1)
-	var rows int64
-	for chunk, err := range r.cfg.Store.AllHoldings(loading, c.ID) {
-		rows += int64(len(chunk))
-		loads.Go(func() error {
-			// A failed read goes through the group too, so that the first failure is returned.
-			if err != nil {
-				return err
-			}
-			return lock.Load(loading, chunk)
-		})
-	}
-	if err := loads.Wait(); err != nil || rows == c.Issued {
-		return err
-	}
-	if now, err := r.readCoupon(ctx, c.ID); err == nil && now.Epoch != c.Epoch {
-		return store.ErrMoved // a late row has come, and has asked for another recovery
-	}
-	return fmt.Errorf("the coupon has %d rows in issuances, but its issued_quantity is %d: "+
-		"its rows were changed by SQL, and it stays closed until the two agree again", rows, c.Issued)
-}
-
-func (r *Reconciler) report(id int64, loaded loadedGate, took time.Duration, err error) {
-	r.cfg.Observe(err == nil, took)
-	if err == nil {
-		r.cfg.Log.Info("recovered a gate", "coupon", id, "epoch", loaded.Epoch, "took", took.String())
-	}
+	return stored, info.HasLedger && !parked && info.Holders == info.Count && info.Holders == stored.Issued, nil
 }

@@ -2,50 +2,25 @@ package recovery
 
 import (
 	"context"
-	"errors"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"coupond/internal/gate"
 	"coupond/internal/pace"
-	"coupond/internal/store"
 )
 
 const (
-	// maxQueued is how many coupons may wait for repair. Further ones are dropped,
-	// and come again with the next claim or scan.
-	maxQueued = 4096
-	// How many coupons are repaired at once from the queue, and by the scan.
-	queueWorkers = 32
-	scanWorkers  = 8
-	// repairGap is the least time between two repairs of one coupon from the queue.
-	repairGap = 50 * time.Millisecond
-	// These are added after a repair that failed, and after one that lost to another
-	// instance. The second is long and has jitter, so that one of them can finish.
-	failurePause   = 4 * repairGap
-	contestedPause = 10 * repairGap
-	// The scan looks at scanBatch coupons and then rests.
+	// While all is well, the scan looks at scanBatch coupons and then rests.
 	scanBatch = 64
 	scanRest  = time.Second
+	// maxVisits is how many coupons the scan works on at once. Their recoveries share SQL calls
+	// and the barrier, so more is faster. But each may have a script in line ahead of a claim's.
+	maxVisits = 1024
+	// maxEmbeddedVisits takes its place for the embedded Redis, whose scripts are far slower.
+	maxEmbeddedVisits = 64
+	// hurryGap is the least time between two scans without rests.
+	hurryGap = scanRest / 2
 )
-
-// Enqueue asks for a coupon's gate to be repaired soon. It does not block.
-func (r *Reconciler) Enqueue(id int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.queued[id] {
-		return
-	}
-	select {
-	case r.queue <- id:
-		r.queued[id] = true
-	default:
-	}
-}
 
 // Run works through the queue, scans, and clears marks, until ctx ends.
 func (r *Reconciler) Run(ctx context.Context) error {
@@ -54,78 +29,72 @@ func (r *Reconciler) Run(ctx context.Context) error {
 		wg.Go(func() { r.work(ctx) })
 	}
 	wg.Go(func() { r.clearMarks(ctx) })
-	for pace.Sleep(ctx, scanRest) == nil {
-		r.Scan(ctx, scanRest)
-	}
+	wg.Go(func() { r.scanSlowly(ctx) })
+	wg.Go(func() { r.scanWhenHurried(ctx) })
+	pace.Every(ctx, logPeriod, func(context.Context) { r.recoveryLog.endPeriod() })
 	wg.Wait()
+	r.awaitVisits()
+	r.recoveryLog.endPeriod()
 	return nil
 }
 
-func (r *Reconciler) work(ctx context.Context) {
-	for {
-		select {
-		case id := <-r.queue:
-			r.visit(ctx, id)
-			_ = pace.Sleep(ctx, repairGap)
-			r.mu.Lock()
-			delete(r.queued, id)
-			r.mu.Unlock()
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// Scan visits every coupon that has a gate once, newest first, so that a gate is usually recovered
-// before a claim finds it closed. It rests between batches, but not after one that
-// needed a recovery: Redis has then probably lost the other gates too.
-func (r *Reconciler) Scan(ctx context.Context, rest time.Duration) {
-	var pause time.Duration
-	for batch := range slices.Chunk(r.cfg.Member.IDs(), scanBatch) {
-		if pace.Sleep(ctx, pause) != nil {
-			return
-		}
-		began := time.Now()
-		r.visitAll(ctx, batch)
-		pause = rest
-		if r.recoveredAnySince(began, batch) {
-			pause = 0
-		}
-	}
-}
-
-func (r *Reconciler) visitAll(ctx context.Context, ids []int64) {
-	var visits errgroup.Group
-	visits.SetLimit(scanWorkers)
-	for _, id := range ids {
-		visits.Go(func() error {
-			r.visit(ctx, id)
-			return nil
-		})
-	}
-	_ = visits.Wait()
-}
-
-func (r *Reconciler) recoveredAnySince(t time.Time, ids []int64) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.ContainsFunc(ids, func(id int64) bool { return r.recovered[id].time.After(t) })
-}
-
-// visit reconciles one coupon, and pauses after a failure.
-func (r *Reconciler) visit(ctx context.Context, id int64) {
-	c := r.cfg.Member.Get(id)
-	if c == nil {
-		return
-	}
-	_, err := r.Reconcile(ctx, c)
-	switch {
-	case err == nil || ctx.Err() != nil:
-	case errors.Is(err, store.ErrMoved) || errors.Is(err, gate.ErrClosed):
-		r.throttled.Warn("the repair of a gate was overtaken, and will be tried again", "coupon", id, "error", err)
-		_ = pace.Sleep(ctx, contestedPause+rand.N(contestedPause))
+// Hurry has every gate looked at without delay. It does not block.
+func (r *Reconciler) Hurry() {
+	select {
+	case r.hurry <- struct{}{}:
 	default:
-		r.throttled.Warn("could not repair a gate, and will try again", "coupon", id, "error", err)
-		_ = pace.Sleep(ctx, failurePause)
 	}
+}
+
+// Scan visits every coupon that has a gate once, and waits until that is done.
+func (r *Reconciler) Scan(ctx context.Context) {
+	r.startVisits(ctx, r.cfg.Member.IDs(), func() {})
+	r.awaitVisits()
+}
+
+// scanSlowly goes round the coupons, newest first, so that a gate is usually recovered before
+// a claim finds it closed. If one needs a recovery, Redis has probably lost the others too.
+func (r *Reconciler) scanSlowly(ctx context.Context) {
+	for pace.Sleep(ctx, scanRest) == nil {
+		var rest time.Duration
+		for batch := range slices.Chunk(r.cfg.Member.IDs(), scanBatch) {
+			if pace.Sleep(ctx, rest) != nil {
+				return
+			}
+			r.startVisits(ctx, batch, r.Hurry)
+			rest = scanRest
+		}
+	}
+}
+
+// scanWhenHurried scans again after any scan that recovered a gate, for those that failed.
+func (r *Reconciler) scanWhenHurried(ctx context.Context) {
+	pace.Every(ctx, hurryGap, func(ctx context.Context) {
+		select {
+		case <-r.hurry:
+			r.startVisits(ctx, r.cfg.Member.IDs(), r.Hurry)
+		case <-ctx.Done():
+		}
+	})
+}
+
+// startVisits does not wait for the visits to end, so one that is slow holds up no scan.
+func (r *Reconciler) startVisits(ctx context.Context, ids []int64, onRecovered func()) {
+	for _, id := range ids {
+		if r.visits.Acquire(ctx, 1) != nil {
+			return
+		}
+		go func() {
+			defer r.visits.Release(1)
+			if recovered, _ := r.visit(ctx, id); recovered {
+				onRecovered()
+			}
+		}()
+	}
+}
+
+// awaitVisits waits for those that have been started. Each ends with its context.
+func (r *Reconciler) awaitVisits() {
+	_ = r.visits.Acquire(context.Background(), r.maxVisits) // fails only if its context ends
+	r.visits.Release(r.maxVisits)
 }

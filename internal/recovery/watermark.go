@@ -31,7 +31,9 @@ type Watermark struct {
 	Store *store.Store
 	// MayBeProxied says that Redis's identity might outlast a restart or a failover.
 	MayBeProxied bool
-	Log          *slog.Logger
+	// OnLoss, if not nil, is called when a tick finds that Redis has a new identity or has lost writes.
+	OnLoss func()
+	Log    *slog.Logger
 }
 
 // Check returns [store.ErrBehind] if the store is behind what Redis remembers.
@@ -128,11 +130,13 @@ func (w Watermark) Run(ctx context.Context) error {
 	for {
 		isLast := ctx.Err() != nil
 		missed, err := w.tick(context.WithoutCancel(ctx), &identity)
+		pause := issuance.BeatEvery
 		switch {
 		case errors.Is(err, store.ErrBehind):
 			return err
 		case err != nil:
 			log.Warn("could not note in Redis how far the store has got", "error", err)
+			pause = issuance.PollEvery // Redis may be restarting, and its gates wait until that is noticed
 		case missed:
 			misses++
 		default:
@@ -144,7 +148,7 @@ func (w Watermark) Run(ctx context.Context) error {
 		if isLast {
 			return nil
 		}
-		_ = pace.Sleep(ctx, issuance.BeatEvery)
+		_ = pace.Sleep(ctx, pause)
 	}
 }
 
@@ -166,7 +170,8 @@ func (w Watermark) tick(ctx context.Context, identity *string) (missed bool, _ e
 		return false, err
 	}
 	missed = before.Ticks < ticks.Copied
-	looksUnchanged := before.Ticks > 0 && (*identity == "" || *identity == before.Identity)
+	isNew := *identity != "" && *identity != before.Identity
+	looksUnchanged := before.Ticks > 0 && !isNew
 	*identity = before.Identity
 	if missed && looksUnchanged && w.MayBeProxied {
 		// No gate has closed by itself, though each may have lost a revoke or an edit.
@@ -174,6 +179,9 @@ func (w Watermark) tick(ctx context.Context, identity *string) (missed bool, _ e
 		if err := w.Gate.DropHomes(ctx); err != nil {
 			return missed, err
 		}
+	}
+	if (missed || isNew) && w.OnLoss != nil {
+		w.OnLoss()
 	}
 	return missed, w.Store.NoteCopied(ctx, ticks.Count)
 }

@@ -38,7 +38,7 @@ func Serve(ctx context.Context, cfg ServeConfig, log *slog.Logger) error {
 	workers := n.start()
 	defer workers.stop()
 	if cfg.Servers.embedded() {
-		n.reconciler.Scan(ctx, 0) // its Redis starts empty
+		n.reconciler.Scan(ctx) // its Redis starts empty
 	}
 	n.ready.Store(true)
 	if cfg.OnReady != nil {
