@@ -84,10 +84,13 @@ func TestEachChangeOfAnEpochStandsOrFallsAlone(t *testing.T) {
 		const raises = 20
 		raised, overtaken := loaded(t, s, 1), loaded(t, s, 1)
 		var changing sync.WaitGroup
-		for range raises {
+		var got, want [raises]int64
+		for i := range raises {
+			want[i] = raised.Epoch + 1 + int64(i)
 			changing.Go(func() {
-				_, err := s.RaiseEpoch(t.Context(), raised.ID, 0)
-				assert.NoError(t, err)
+				if c, err := s.RaiseEpoch(t.Context(), raised.ID, 0); assert.NoError(t, err) {
+					got[i] = c.Epoch
+				}
 			})
 		}
 		changing.Go(func() {
@@ -97,7 +100,7 @@ func TestEachChangeOfAnEpochStandsOrFallsAlone(t *testing.T) {
 		_, err := s.MarkLoaded(t.Context(), overtaken.ID, overtaken.Epoch-1, "elsewhere")
 		assert.ErrorIs(t, err, ErrMoved)
 		changing.Wait()
-		assert.Equal(t, raised.Epoch+raises, reread(t, s, raised).Epoch)
+		assert.ElementsMatch(t, want, got, "each has an epoch of its own")
 		assert.Equal(t, overtaken, reread(t, s, overtaken))
 	})
 }
