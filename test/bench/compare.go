@@ -50,6 +50,7 @@ type Compare struct {
 	Connections   []int         `help:"Client connections; give several to sweep." default:"256"`
 	Pool          []int         `help:"SQL pool size of the baselines; give several to sweep, and targets use the fastest. If not given, 16 for claims on loopback and otherwise 64."`
 	BurstDuration time.Duration `help:"Length of burst, steady-wallet and the remote workloads." default:"5s"`
+	Coupons       int           `help:"Coupons of reopen, most of whose time goes to creating them." default:"10000"`
 	Holders       int64         `help:"Holders at which the audit is timed again, after 300,000; 0 skips that." default:"1000000"`
 	CSV           string        `help:"Also write the figures to this file." type:"path"`
 	SVG           string        `help:"Also draw the chart in this file." type:"path"`
@@ -75,8 +76,8 @@ func (c *Compare) Validate() error {
 	if len(c.Pool) > 0 && (slices.Min(c.Pool) < 1 || slices.Max(c.Pool) > maxPool) {
 		return fmt.Errorf("--pool must be from 1 to %d", maxPool)
 	}
-	if c.Holders < 0 || c.Holders > maxSize {
-		return fmt.Errorf("--holders must be from 0 to %d", maxSize)
+	if c.Holders < 0 || c.Holders > maxSize || c.Coupons < 1 || c.Coupons > maxSize {
+		return fmt.Errorf("--holders must be from 0, and --coupons from 1, to %d", maxSize)
 	}
 	if err := c.check(); err != nil {
 		return err
@@ -192,7 +193,7 @@ func (c *Compare) trials() []trial {
 				for _, pool := range c.pools(w, s) {
 					trials = append(trials, trial{
 						workload: w, strategy: s, connections: connections, pool: pool,
-						duration: c.duration(w, s), rounds: c.Rounds, holders: c.Holders,
+						duration: c.duration(w, s), rounds: c.Rounds, holders: c.Holders, coupons: c.Coupons,
 					})
 				}
 			}

@@ -25,6 +25,7 @@ const (
 	colAnswers       column = "answers/s"
 	colRows          column = "rows/s"
 	colSeconds       column = "seconds"
+	colCoupons       column = "coupons"
 	colCommits       column = "commits"
 	colReads         column = "reads/s"
 	colP50           column = "p50 ms"
@@ -62,7 +63,7 @@ const (
 
 // columns is the order in which they are printed.
 var columns = []column{
-	colAnswers, colRows, colSeconds, colLargeSeconds, colCostGrowth, colReads, colCommits, colAlone, colP50, colP99,
+	colAnswers, colRows, colSeconds, colLargeSeconds, colCostGrowth, colCoupons, colReads, colCommits, colAlone, colP50, colP99,
 	colWinP50, colWinP99, colSoldOutP50, colSoldOutP99, colRepeatP50, colRepeatP99, colFollowUpP99,
 	colErrors, colLastRow, colLastRowCalc, colBacklogMiddle, colBacklogEnd, colBacklogGrowth,
 	colServerCPU, colRedisCPU, colMySQLCPU, colKafkaCPU, colRelayCPU, colGeneratorCPU, colRSS, colRedisPing, colMySQLPing,

@@ -9,11 +9,10 @@ import (
 	"coupond/test/load"
 )
 
-const reopenedCoupons = 10_000
-
 // reopen times how long after a restart of Redis every gate is open again.
 func (s *session) reopen(ctx context.Context) (figures, error) {
-	ids, err := s.create(ctx, reopenedCoupons, endlessStock)
+	s.rig.logf("creating %s coupons", grouped(int64(s.trial.coupons)))
+	ids, err := s.create(ctx, s.trial.coupons, endlessStock)
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +35,7 @@ func (s *session) reopenOnce(ctx context.Context, ids []int64) (figures, error) 
 	if err != nil {
 		return nil, err
 	}
+	s.rig.logf("restarting Redis")
 	if err := s.redis.Restart(); err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (s *session) reopenOnce(ctx context.Context, ids []int64) (figures, error) 
 	if err != nil {
 		return nil, err
 	}
-	f[colSeconds] = elapsed.Seconds()
+	f[colSeconds], f[colCoupons] = elapsed.Seconds(), float64(len(ids))
 
 	if err := s.winEach(ctx, ids); err != nil {
 		return nil, err

@@ -140,6 +140,7 @@ var goals = []goal{
 	alone(remoteRedeem, colErrors, atMost(0)),
 
 	alone(reopen, colSeconds, atMost(3)),
+	alone(reopen, colCoupons, atLeast(10_000)),
 	alone(audit, colSeconds, atMost(2)),
 	// Linear time gives 1. Quadratic time gives 3.3 at 1,000,000 holders.
 	{what: "audit time a holder, at --holders against 300,000", of: ours(audit, colCostGrowth), unit: "x", target: atMost(1.5)},

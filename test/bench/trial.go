@@ -22,6 +22,7 @@ type trial struct {
 	// rounds is how often a workload that is set up only once takes its figure.
 	rounds  int
 	holders int64  // of the large audit
+	coupons int    // that reopen
 	profile string // the file for coupond's CPU profile, if one is wanted
 }
 

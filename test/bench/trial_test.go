@@ -22,7 +22,7 @@ func tiny(t *testing.T, workload, name string) figures {
 	t.Helper()
 	rig := &Rig{mysql: testbed.DatabaseFor(t).Server, out: io.Discard, log: t.Output(), started: time.Now()}
 	t.Cleanup(rig.closeIssuers)
-	f, err := rig.measure(t.Context(), trial{workload: workloadNamed(workload), strategy: strategyNamed(name), connections: 8, duration: minDuration, rounds: 1})
+	f, err := rig.measure(t.Context(), trial{workload: workloadNamed(workload), strategy: strategyNamed(name), connections: 8, duration: minDuration, rounds: 1, coupons: 20})
 	require.NoError(t, err)
 	return f
 }
@@ -76,6 +76,10 @@ func TestTheJourneyIsAnsweredTruly(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestGatesThatAreCountedAsReopenedTakeClaims(t *testing.T) {
+	assert.Contains(t, tiny(t, reopen, coupond), colSeconds)
 }
 
 func TestALockWhoseLeaseEndsOversellsUnlessAVersionIsBehindIt(t *testing.T) {
