@@ -11,8 +11,13 @@ import (
 	"coupond/issuance"
 )
 
-// tallyEvery is how often an instance adds its counts to those in Redis.
-const tallyEvery = 250 * time.Millisecond
+// An instance adds its counts to those in Redis after a pause that grows with the number of
+// busy coupons, since each costs Redis two commands.
+const (
+	shortestTallyPause  = 250 * time.Millisecond
+	tallyPausePerCoupon = 2 * time.Millisecond
+	longestTallyPause   = 2 * time.Second
+)
 
 // Tallies counts each coupon's answers by code, for [Service.Stats].
 type Tallies struct {
@@ -54,9 +59,11 @@ func (t *Tallies) of(couponID int64) gate.Tally {
 
 // Run sends the counts to Redis until ctx ends.
 func (t *Tallies) Run(ctx context.Context) error {
-	pace.Every(ctx, tallyEvery, func(ctx context.Context) {
-		_ = t.gate.AddTallies(ctx, t.take()) // a gap in a chart is no harm
-	})
+	for pause := shortestTallyPause; pace.Sleep(ctx, pause) == nil; {
+		counted := t.take()
+		_ = t.gate.AddTallies(ctx, counted) // a gap in a chart is no harm
+		pause = min(max(time.Duration(len(counted))*tallyPausePerCoupon, shortestTallyPause), longestTallyPause)
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,19 +21,20 @@ func (b Backlog) Age() time.Duration { return b.Now.Sub(b.OldestAt) }
 // may be more. It leaves out the IDs for which coupon returns nil.
 func (g *Gate) Backlogs(ctx context.Context, coupon func(id int64) *issuance.Coupon) (backlogs []Backlog, failure error) {
 	ids, failure := g.Backlogged(ctx)
+	var coupons []*issuance.Coupon
 	for _, id := range ids {
-		c := coupon(id)
-		if c == nil {
-			continue
-		}
-		info, err := g.Inspect(ctx, c)
-		if err != nil {
-			failure = err
-		} else if info.OldestSerial > 0 {
-			backlogs = append(backlogs, Backlog{c, info})
+		if c := coupon(id); c != nil {
+			coupons = append(coupons, c)
 		}
 	}
-	return backlogs, failure
+	infos, err := inspectScript.runOnEach(ctx, g, coupons, inspectArgs{})
+	for i, info := range infos {
+		g.seeOpen(coupons[i].ID, info)
+		if info.OldestSerial > 0 {
+			backlogs = append(backlogs, Backlog{coupons[i], info})
+		}
+	}
+	return backlogs, cmp.Or(failure, issuance.NotChanged(err))
 }
 
 type backloggedReply struct {

@@ -74,10 +74,14 @@ func (g *Gate) Inspect(ctx context.Context, c *issuance.Coupon) (info Info, _ er
 	if err != nil {
 		return Info{}, issuance.NotChanged(err)
 	}
-	if info.Open {
-		g.see(c.ID, position{info.Epoch, info.Serial})
-	}
+	g.seeOpen(c.ID, info)
 	return info, nil
+}
+
+func (g *Gate) seeOpen(couponID int64, info Info) {
+	if info.Open {
+		g.see(couponID, position{info.Epoch, info.Serial})
+	}
 }
 
 type barArgs struct {
