@@ -57,7 +57,7 @@ if won > 0 then
   local name = string.format('%d-%d', state.epoch, state.serial + 1)
   redis.call('XADD', LEDGER, name, 'issued_at', now, 'expires_at', expires_at, 'users', table.concat(winners, '\n'))
   change_index(with_reference, name, winners, 1, won)
-  if state.backlog == 0 then redis.call('SADD', BACKLOGGED, args.coupon_id) end
+  if state.backlog == 0 then change_backlogged('SADD') end
   redis.call('HSET', HOLDERS, unpack(new_holders))
   redis.call('HSET', STATE, 'serial', state.serial + won, 'count', state.count + won, 'backlog', state.backlog + won)
 end

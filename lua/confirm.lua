@@ -8,7 +8,5 @@ while at <= #list do
   at = at + 2 + size
 end
 
-if confirmed > 0 and redis.call('HINCRBY', STATE, 'backlog', -confirmed) <= 0 then
-  redis.call('SREM', BACKLOGGED, args.coupon_id)
-end
+if confirmed > 0 and redis.call('HINCRBY', STATE, 'backlog', -confirmed) <= 0 then change_backlogged('SREM') end
 return reply{}

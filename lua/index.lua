@@ -16,7 +16,7 @@ end
 
 -- Changes are gathered, so that all the calls of an EVALSHA share one read and one write.
 -- They are calls of one script, and so change references in the same way.
-local index = {users = {}, references = {}, size = 0}
+local index = {users = {}, references = {}, size = 0, backlogged = {}}
 
 local function with_reference(value, reference)
   return value and value .. reference or reference
@@ -39,7 +39,13 @@ local function change_index(change, entry, list, first, last)
   index.size, index.change = size, change
 end
 
+-- Has a coupon added to BACKLOGGED, or removed from it, by the given command.
+local function change_backlogged(command)
+  index.backlogged[#index.backlogged + 1], index.command = args.coupon_id, command
+end
+
 local function save_index()
+  if index.command then redis.call(index.command, BACKLOGGED, unpack(index.backlogged)) end
   if index.size == 0 then return end
   local users, references, change = index.users, index.references, index.change
   local stored, values = redis.call('HMGET', PENDING, unpack(users)), {}

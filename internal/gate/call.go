@@ -16,10 +16,10 @@ import (
 // scriptCall is one run of a script. It is sent at most once, because a second run
 // would hide that the first may have made winners.
 type scriptCall struct {
-	script *redis.Script
-	tag    int64
-	keys   [3]string
-	args   []any
+	script   *redis.Script
+	couponID int64
+	keys     [3]string
+	args     []any
 	// reply points to the script's reply struct.
 	reply any
 

@@ -26,10 +26,11 @@ func (g *Gate) joinCalls(identity string, calls []*scriptCall) (evals []*eval) {
 	}
 	latest := map[kind]*eval{}
 	for _, call := range calls {
-		e := latest[kind{call.script, call.tag}]
+		tag := g.keys.tagOf(call.couponID)
+		e := latest[kind{call.script, tag}]
 		if e == nil || len(e.keys)+len(e.args)+len(call.args) > maxPairs {
-			e = &eval{script: call.script, keys: []string{g.keys.backlogged(call.tag), g.keys.pending(call.tag)}, args: []any{identity}}
-			latest[kind{call.script, call.tag}], evals = e, append(evals, e)
+			e = &eval{script: call.script, keys: []string{g.keys.backlogged(tag), g.keys.pending(tag)}, args: []any{identity}}
+			latest[kind{call.script, tag}], evals = e, append(evals, e)
 		}
 		e.calls, e.keys = append(e.calls, call), append(e.keys, call.keys[:]...)
 		e.args = append(append(e.args, len(call.args)), call.args...)

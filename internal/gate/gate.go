@@ -11,8 +11,6 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
-
 	"coupond/internal/gate/redisconn"
 	"coupond/internal/pace"
 	"coupond/issuance"
@@ -21,6 +19,9 @@ import (
 const (
 	// maxPipeline is the most calls that are sent to a server together.
 	maxPipeline = 256
+	// linksPerServer is how many pipelines a server may have under way. With a second one,
+	// Redis has work while this process reads the replies of the first.
+	linksPerServer = 2
 	// maxPairs is the most pairs of values in one script's list. It keeps a call under
 	// the 3,999 arguments that some managed servers allow.
 	maxPairs = 1900
@@ -43,12 +44,12 @@ type Config struct {
 type Gate struct {
 	cfg       Config
 	keys      keyspace
-	pipelines issuance.Batcher[*redis.Client, *scriptCall]
+	pipelines issuance.Batcher[link, *scriptCall]
 	// commandsAtOnce is the most commands that are sent before their replies are read.
 	commandsAtOnce int
 
 	mu    sync.Mutex
-	conns map[*redis.Client]*redisconn.Conn
+	conns map[link]*redisconn.Conn
 	seen  map[int64]progress
 }
 
@@ -72,7 +73,7 @@ func New(cfg Config) *Gate {
 	cfg.Log = pace.Throttle(cfg.Log)
 	g := &Gate{
 		cfg: cfg, keys: keyspace{deployment: cfg.Deployment, tags: 1}, commandsAtOnce: maxPipeline,
-		conns: map[*redis.Client]*redisconn.Conn{}, seen: map[int64]progress{},
+		conns: map[link]*redisconn.Conn{}, seen: map[int64]progress{},
 	}
 	g.pipelines.Limit = maxPipeline
 	g.pipelines.Size = func(*scriptCall) int { return 1 }

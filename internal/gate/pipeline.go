@@ -12,6 +12,12 @@ import (
 	"coupond/internal/gate/redisconn"
 )
 
+// link is one of the connections over which a server gets scripts. A coupon always uses the same.
+type link struct {
+	server *redis.Client
+	number int64
+}
+
 // send queues a call for the server that holds its keys.
 func (g *Gate) send(ctx context.Context, call *scriptCall) {
 	server, err := g.cfg.Redis.Primary(ctx, call.keys[0])
@@ -23,20 +29,20 @@ func (g *Gate) send(ctx context.Context, call *scriptCall) {
 		close(call.done)
 		return
 	}
-	g.pipelines.Add(server, call)
+	g.pipelines.Add(link{server, call.couponID % linksPerServer}, call)
 }
 
 // execPipeline sends a server the calls that are ready, of whichever coupons. They
 // share a round trip, an fsync and a wait for replicas. The batcher runs one
-// pipeline at a time for each server.
-func (g *Gate) execPipeline(server *redis.Client, calls []*scriptCall) {
+// pipeline at a time for each link.
+func (g *Gate) execPipeline(to link, calls []*scriptCall) {
 	// While a server is silent, calls that were given up must not cost another timeout.
 	calls = slices.DeleteFunc(calls, func(call *scriptCall) bool { return call.taken.Load() })
 	if len(calls) == 0 {
 		return
 	}
 	ctx := context.Background() // the connection's timeouts bound each step
-	conn := g.connTo(server)
+	conn := g.connOf(to)
 	identity, err := conn.Identity(ctx)
 
 	// Until now a caller could give up and know that nothing was sent.
@@ -56,7 +62,7 @@ func (g *Gate) execPipeline(server *redis.Client, calls []*scriptCall) {
 		close(call.done)
 	}
 	if err != nil {
-		g.dropConn(ctx, server)
+		g.dropConn(ctx, to)
 	}
 }
 
@@ -98,22 +104,21 @@ func isNoScript(err error) bool {
 	return errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT")
 }
 
-// connTo returns the one connection over which a server gets every script.
-func (g *Gate) connTo(server *redis.Client) *redisconn.Conn {
+func (g *Gate) connOf(l link) *redisconn.Conn {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.conns[server] == nil {
-		g.conns[server] = g.cfg.Redis.NewConn(server, g.cfg.Durability, g.cfg.MinReplicas, g.cfg.Log)
+	if g.conns[l] == nil {
+		g.conns[l] = g.cfg.Redis.NewConn(l.server, g.cfg.Durability, g.cfg.MinReplicas, g.cfg.Log)
 	}
-	return g.conns[server]
+	return g.conns[l]
 }
 
 // dropConn closes a connection after an error, so that the next one goes to
 // wherever the primary is now.
-func (g *Gate) dropConn(ctx context.Context, server *redis.Client) {
+func (g *Gate) dropConn(ctx context.Context, l link) {
 	g.mu.Lock()
-	conn := g.conns[server]
-	delete(g.conns, server)
+	conn := g.conns[l]
+	delete(g.conns, l)
 	g.mu.Unlock()
 	_ = conn.Close()
 	g.cfg.Redis.Rediscover(ctx)

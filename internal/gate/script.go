@@ -125,7 +125,7 @@ func (s script[Args, Reply]) newCall(g *Gate, c *issuance.Coupon, args Args, rep
 	seen := g.furthest(c)
 	common := commonArgs{CouponID: number(c.ID), SeenEpoch: seen.epoch, SeenSerial: seen.serial}
 	return &scriptCall{
-		script: s.Script, tag: g.keys.tagOf(c.ID), keys: g.keys.gate(c.ID, c.UID), reply: reply, done: make(chan struct{}),
+		script: s.Script, couponID: c.ID, keys: g.keys.gate(c.ID, c.UID), reply: reply, done: make(chan struct{}),
 		args: appendArgs(appendArgs(make([]any, 0, 8), &common), &args),
 	}
 }
