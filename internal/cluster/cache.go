@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -146,19 +147,22 @@ func (c *Cache) isPossible(n name) bool {
 	return n.id >= 1 && n.id <= c.lastID
 }
 
-// ByID returns the coupons of some rows that have just been read from the store.
-func (c *Cache) ByID(ctx context.Context, ids []int64) (map[int64]*issuance.Coupon, error) {
-	found := make(map[int64]*issuance.Coupon, len(ids))
+// ByID returns, in order, the coupons of some rows that have just been read from the store.
+// It has nil for one that the cache has not heard of.
+func (c *Cache) ByID(ctx context.Context, ids []int64) ([]*issuance.Coupon, error) {
+	found := make([]*issuance.Coupon, len(ids))
 	var archived []name
-	for _, id := range ids {
-		found[id] = c.Get(id)
-		if found[id] == nil {
+	for i, id := range ids {
+		if found[i] = c.Get(id); found[i] == nil {
 			archived = append(archived, name{id: id})
 		}
 	}
+	if len(archived) == 0 {
+		return found, nil
+	}
 	loaded, err := c.archive.getOrLoad(ctx, archived)
-	for name, coupon := range loaded {
-		found[name.id] = coupon
+	for i, id := range ids {
+		found[i] = cmp.Or(found[i], loaded[name{id: id}])
 	}
 	return found, err
 }

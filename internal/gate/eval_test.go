@@ -22,7 +22,7 @@ func claimTogether(t *testing.T, g *Gate, user string, coupons ...*issuance.Coup
 	require.Len(t, g.joinCalls("", calls), 1)
 	server, err := g.cfg.Redis.Primary(t.Context(), calls[0].keys[0])
 	require.NoError(t, err)
-	g.execPipeline(server, calls)
+	g.execPipeline(link{server: server}, calls)
 	for i, call := range calls {
 		if call.err != nil {
 			results = append(results, string(issuance.CodeOf(call.err)))
@@ -36,7 +36,7 @@ func claimTogether(t *testing.T, g *Gate, user string, coupons ...*issuance.Coup
 func pendingCoupons(t *testing.T, g *Gate, user string) []int64 {
 	pending, err := g.PendingOf(t.Context(), []string{user})
 	require.NoError(t, err)
-	return pending[0].Coupons
+	return pending.Coupons[user]
 }
 
 func TestACallThatFailsSparesThoseThatShareItsScript(t *testing.T) {

@@ -169,8 +169,8 @@ func (m *model) checkPending(t *testing.T, g *Gate, c *issuance.Coupon) {
 	users := slices.Collect(maps.Keys(m.holders))
 	pending, err := g.PendingOf(t.Context(), users)
 	require.NoError(t, err)
-	for i, user := range users {
-		if slices.Contains(pending[i].Coupons, c.ID) {
+	for _, user := range users {
+		if slices.Contains(pending.Coupons[user], c.ID) {
 			got = append(got, user)
 		}
 	}

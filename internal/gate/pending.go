@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"coupond/issuance"
@@ -22,10 +23,10 @@ type pendingReply struct {
 	Found []string `lua:"found"`
 }
 
-// Pending is what the index of pending wins says about a user.
+// Pending is what the index of pending wins says about some users.
 type Pending struct {
-	// Coupons has the IDs of those in whose ledger the user is, or was when it was lost.
-	Coupons []int64
+	// Coupons has, by user, the IDs of those whose ledger has the user, or had when it was lost.
+	Coupons map[string][]int64
 	// Homes has one for each hash tag that has one. The index can speak only for a coupon
 	// whose home is among them.
 	Homes map[issuance.Text]bool
@@ -33,28 +34,24 @@ type Pending struct {
 
 // PendingOf looks up to [issuance.MaxBatch] users up in the index of pending wins. It takes
 // the same time however many coupons have a backlog.
-func (g *Gate) PendingOf(ctx context.Context, users []string) ([]Pending, error) {
-	homes := map[issuance.Text]bool{}
-	tags, err := g.tagsWithPending(ctx, homes)
+func (g *Gate) PendingOf(ctx context.Context, users []string) (Pending, error) {
+	pending := Pending{Coupons: map[string][]int64{}, Homes: map[issuance.Text]bool{}}
+	tags, err := g.tagsWithPending(ctx, pending.Homes)
 	if err != nil {
-		return nil, issuance.NotChanged(err)
+		return Pending{}, issuance.NotChanged(err)
 	}
 	replies, err := pendingScript.runOnEach(ctx, g, tags, pendingArgs{Users: users})
 	if err != nil {
-		return nil, issuance.NotChanged(err)
+		return Pending{}, issuance.NotChanged(err)
 	}
-	references := map[string]string{}
 	for _, reply := range replies {
-		reply.addHome(homes)
-		for i := 0; i < len(reply.Found); i += 2 {
-			references[reply.Found[i]] += reply.Found[i+1]
-		}
-	}
-	pending := make([]Pending, len(users))
-	for i, user := range users {
-		pending[i].Homes = homes
-		if pending[i].Coupons, err = couponsOf(references[user]); err != nil {
-			return nil, err
+		reply.addHome(pending.Homes)
+		for pair := range slices.Chunk(reply.Found, 2) {
+			ids, err := couponsOf(pair[1])
+			if err != nil {
+				return Pending{}, err
+			}
+			pending.Coupons[pair[0]] = append(pending.Coupons[pair[0]], ids...)
 		}
 	}
 	return pending, nil

@@ -94,7 +94,6 @@ type Store struct {
 	wallets, reads, changes, batches, heartbeat *sqlx.DB
 	closers                                     []io.Closer
 	// Requests that arrive together share a query, or a transaction.
-	sharedWallets     *pace.Coalescer[walletQuery, string, walletRows]
 	sharedHoldings    *pace.Coalescer[struct{}, userKey, issuance.Holding]
 	sharedTransitions *pace.Coalescer[struct{}, issuance.Event, transitioned]
 	shared            couponCalls
@@ -109,7 +108,6 @@ type Store struct {
 func newStore(d dialect) *Store {
 	s := &Store{dialect: d}
 	s.shared = newCouponCalls(s)
-	s.sharedWallets = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.readWallets)
 	s.sharedHoldings = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.readHoldings)
 	s.sharedTransitions = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.transitionTogether)
 	return s

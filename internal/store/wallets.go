@@ -8,41 +8,31 @@ import (
 	"coupond/issuance"
 )
 
-// walletQuery is what wallets must have in common to share a query.
-type walletQuery struct {
-	withBackend bool
+// WalletQuery is what wallets must have in common to be read together.
+type WalletQuery struct {
+	// WithBackend says that coupons of [issuance.AccessBackend] are included.
+	WithBackend bool
 	issuance.Cursor
 }
 
-// walletRows is a user's rows by coupon, up to one more than a page.
-type walletRows struct {
-	rows []issuance.Holding
-	// cutOff says that the query's limit came first, so there may be more.
-	cutOff bool
+// Wallet is a page of a user's rows, by coupon.
+type Wallet struct {
+	issuance.Page[issuance.Holding]
+	// CutOff says that it may lack rows, and has to be read again by itself.
+	CutOff bool
 }
 
-// Wallet returns a page of a user's rows by coupon. It leaves out coupons of
-// [issuance.AccessBackend] unless withBackend is set.
-func (s *Store) Wallet(ctx context.Context, user string, withBackend bool, cursor issuance.Cursor) (issuance.Page[issuance.Holding], error) {
-	query := walletQuery{withBackend, cursor}
-	wallet, err := s.sharedWallets.Read(ctx, query, user)
-	if wallet.cutOff {
-		var alone []walletRows
-		if alone, err = s.readWallets(ctx, query, []string{user}); err == nil {
-			wallet = alone[0]
-		}
-	}
-	return page(wallet.rows, cursor, func(h issuance.Holding) int64 { return h.CouponID }), err
-}
-
-// readWallets reads as many rows as a full page for each user would have. A user with far
-// more than a page therefore cuts off those who sort later, but never the first.
-func (s *Store) readWallets(ctx context.Context, query walletQuery, users []string) ([]walletRows, error) {
+// Wallets reads the wallets of several users in one query, of as many rows as a full page
+// for each would have. A user with far more than a page therefore cuts off those who sort
+// later. A user who is alone is never cut off.
+func (s *Store) Wallets(ctx context.Context, query WalletQuery, users []string) ([]Wallet, error) {
 	perUser := query.Limit + 1
 	limit := perUser * len(users)
-	tail, args, err := sqlx.In(s.byUser+` WHERE user_id IN (?) AND coupon_id > ?
-		AND (? OR (SELECT access FROM coupons WHERE id = coupon_id) <> 'backend') ORDER BY user_id, coupon_id LIMIT ?`,
-		users, query.After, query.withBackend, limit)
+	where := "user_id IN (?) AND coupon_id > ?"
+	if !query.WithBackend {
+		where += " AND (SELECT access FROM coupons WHERE id = coupon_id) <> 'backend'"
+	}
+	tail, args, err := sqlx.In(s.byUser+" WHERE "+where+" ORDER BY user_id, coupon_id LIMIT ?", users, query.After, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +45,12 @@ func (s *Store) readWallets(ctx context.Context, query walletQuery, users []stri
 		}
 	}, tail, args...)
 
-	wallets := make([]walletRows, len(users))
+	wallets := make([]Wallet, len(users))
 	for i, user := range users {
-		// Go and both databases order user IDs byte by byte.
 		rows := byUser[user]
-		wallets[i] = walletRows{rows, read == limit && user >= lastUser && len(rows) < perUser}
+		wallets[i].Page = page(rows, query.Cursor, func(h issuance.Holding) int64 { return h.CouponID })
+		// Go and both databases order user IDs byte by byte.
+		wallets[i].CutOff = read == limit && user >= lastUser && len(rows) < perUser
 	}
 	return wallets, err
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,35 +36,34 @@ func TestWalletsThatShareAQueryEachGetTheirOwnRows(t *testing.T) {
 			write(t, s, e)
 		}
 
-		for withBackend, want := range map[bool]map[string][]int64{true: all, false: forUsers} {
-			for _, limit := range []int{1, 4, 100} {
-				var readers sync.WaitGroup
-				for _, user := range slices.Repeat(users, 2) {
-					readers.Go(func() {
-						assert.Equal(t, want[user], wholeWallet(t, s, user, withBackend, limit), "%s, by %d", user, limit)
-					})
+		cutOff := 0
+		for range 200 {
+			query := WalletQuery{random.IntN(2) == 0, issuance.Cursor{After: random.Int64N(2) * random.Int64N(30), Limit: 1 + random.IntN(12)}}
+			asking := make([]string, 1+random.IntN(6))
+			for i := range asking {
+				asking[i] = users[random.IntN(len(users))]
+			}
+			wallets, err := s.Wallets(t.Context(), query, asking)
+			require.NoError(t, err)
+			for i, wallet := range wallets {
+				if wallet.CutOff {
+					require.Greater(t, len(asking), 1, "one who is alone is never cut off")
+					cutOff++
+					continue
 				}
-				readers.Wait()
+				held := map[bool]map[string][]int64{true: all, false: forUsers}[query.WithBackend][asking[i]]
+				held = slices.DeleteFunc(slices.Clone(held), func(id int64) bool { return id <= query.After })
+				want := page(held, query.Cursor, func(id int64) int64 { return id })
+				var got []int64
+				for _, h := range wallet.Items {
+					assert.Equal(t, asking[i], h.UserID)
+					got = append(got, h.CouponID)
+				}
+				require.Equal(t, fmt.Sprint(want.Items, want.Next), fmt.Sprint(got, wallet.Next), "%q of %q, %+v", asking[i], asking, query)
 			}
 		}
-		shared, err := s.readWallets(t.Context(), walletQuery{true, issuance.Cursor{Limit: 1}}, users)
-		require.NoError(t, err)
-		assert.True(t, slices.ContainsFunc(shared, func(w walletRows) bool { return w.cutOff }), "these users do cut each other off")
+		assert.Positive(t, cutOff, "the seed reaches the query's limit")
 	})
-}
-
-func wholeWallet(t *testing.T, s *Store, user string, withBackend bool, limit int) (ids []int64) {
-	read := func(at issuance.Cursor) (issuance.Page[issuance.Holding], error) {
-		return s.Wallet(t.Context(), user, withBackend, at)
-	}
-	for page, err := range issuance.AllPages(limit, read) {
-		assert.NoError(t, err)
-		for _, h := range page {
-			assert.Equal(t, user, h.UserID)
-			ids = append(ids, h.CouponID)
-		}
-	}
-	return ids
 }
 
 func TestLookUpsThatShareAQueryDoNotMixCouponsAndUsers(t *testing.T) {

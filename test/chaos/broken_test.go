@@ -71,7 +71,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 		{
 			// The wallet has only the wins that have rows, which the flush holds up.
 			name: "with a stale wallet", file: "internal/coupons/wallet/wallet.go", fault: "redis-flushed", broken: AnswerIsTrue,
-			patches:  []patch{{"if len(mayBePending) > 0 {", "if len(mayBePending) < 0 {"}},
+			patches:  []patch{{"if len(read.mayBePending) > 0 {", "if len(read.mayBePending) < 0 {"}},
 			evidence: "[wallet of",
 		},
 	} {

@@ -25,7 +25,7 @@ func (s *Service) Holding(ctx context.Context, c *issuance.Coupon, user string) 
 // [store.ErrNotIssued]. Without a row it cannot have been used.
 func (s *Service) findUnstored(ctx context.Context, c *issuance.Coupon, user string) (issuance.Holding, error) {
 	if c.Freed {
-		return issuance.Holding{}, store.ErrNotIssued
+		return s.Store.Holding(ctx, c.ID, user) // it may have been freed only just now
 	}
 	found, err := s.lookUps.Read(ctx, c.ID, user)
 	switch {

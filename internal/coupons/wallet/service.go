@@ -29,22 +29,16 @@ type Config struct {
 // Service joins the gate, which knows of a win first, to the store, which keeps it.
 type Service struct {
 	Config
-	// Requests that arrive together share a call to Redis: of the index of pending wins,
-	// or of one coupon's gate.
-	pending *pace.Coalescer[struct{}, string, gate.Pending]
+	// Wallets that arrive together share their calls, and so do look-ups at one coupon's gate.
+	wallets *pace.Coalescer[store.WalletQuery, string, reading]
 	lookUps *pace.Coalescer[int64, string, issuance.Outcome]
 }
 
 // New returns the service.
 func New(cfg Config) *Service {
-	readIndex := func(ctx context.Context, _ struct{}, users []string) ([]gate.Pending, error) {
-		return cfg.Gate.PendingOf(ctx, users)
-	}
-	return &Service{
-		Config:  cfg,
-		pending: pace.NewCoalescer(issuance.MaxBatch, issuance.ClaimWait, readIndex),
-		lookUps: pace.NewCoalescer(issuance.MaxBatch, issuance.ClaimWait, cfg.Claims.LookUp),
-	}
+	s := &Service{Config: cfg, lookUps: pace.NewCoalescer(issuance.MaxBatch, issuance.ClaimWait, cfg.Claims.LookUp)}
+	s.wallets = pace.NewCoalescer(maxWallets, issuance.ClaimWait, s.readTogether)
+	return s
 }
 
 // History returns a page of a coupon's events: one user's, or all for "".

@@ -15,87 +15,100 @@ import (
 	"coupond/issuance"
 )
 
-// walletFanOut is how many gates one wallet asks at once. It is also the most that it
-// asks only because the index cannot speak for them.
-const walletFanOut = 64
+const (
+	// maxWallets is the most that are read together.
+	maxWallets = 256
+	// walletFanOut is how many gates one wallet asks at once. It is also the most that it
+	// asks only because the index cannot speak for them.
+	walletFanOut = 64
+)
+
+// reading is what Redis, and then the store, have said about a user.
+type reading struct {
+	store.Wallet
+	// mayBePending has the coupons of which the user may have a win that has no row.
+	mayBePending []int64
+}
 
 // Wallet returns a page of a user's issuances, or [gate.ErrClosed] if it cannot be sure
-// that the page is whole. It asks Redis before the store, so that no win slips between the two.
+// that the page is whole.
 func (s *Service) Wallet(ctx context.Context, user string, withBackend bool, at issuance.Cursor) (page issuance.Page[issuance.WalletItem], _ error) {
-	mayShow := func(c *issuance.Coupon) bool {
-		return c.ID > at.After && (withBackend || c.Access != issuance.AccessBackend)
-	}
-	mayBePending, err := s.mayBePending(ctx, user, mayShow)
+	query := store.WalletQuery{WithBackend: withBackend, Cursor: at}
+	read, err := s.wallets.Read(ctx, query, user)
 	if err != nil {
 		return page, err
 	}
-	rows, err := s.Store.Wallet(ctx, user, withBackend, at)
-	if err != nil {
-		return page, err
+	if read.CutOff {
+		alone, err := s.Store.Wallets(ctx, query, []string{user})
+		if err != nil {
+			return page, err
+		}
+		read.Wallet = alone[0]
 	}
-	if len(mayBePending) > 0 {
-		if rows, err = s.addUnstored(ctx, user, rows, at.Limit, mayBePending); err != nil {
+	if len(read.mayBePending) > 0 {
+		if read.Page, err = s.addUnstored(ctx, user, query, read); err != nil {
 			return page, err
 		}
 	}
-	page.Next = rows.Next
-	page.Items, err = s.withCoupons(ctx, rows.Items)
+	page.Next = read.Next
+	page.Items, err = s.withCoupons(ctx, read.Items)
 	return page, err
 }
 
-// mayBePending returns the coupons of which a user may have a win without a row: those
-// that the index names, and those that were loaded before Redis last lost the index.
-func (s *Service) mayBePending(ctx context.Context, user string, mayShow func(*issuance.Coupon) bool) (coupons []*issuance.Coupon, _ error) {
-	pending, err := s.pending.Read(ctx, struct{}{}, user)
+// readTogether asks Redis before the store, so that no win slips between the two.
+func (s *Service) readTogether(ctx context.Context, query store.WalletQuery, users []string) ([]reading, error) {
+	pending, err := s.Gate.PendingOf(ctx, users)
 	if err != nil {
 		return nil, err
 	}
-	freshFor := time.Now()
-	if slices.ContainsFunc(pending.Coupons, func(id int64) bool { return s.Cache.Get(id) == nil }) {
-		freshFor = freshFor.Add(issuance.FreshFor) // it may be newer than the last poll
-	}
-	if err := s.Cache.AwaitFresh(ctx, freshFor); err != nil {
+	away, err := s.away(ctx, query, pending.Homes)
+	if err != nil {
 		return nil, err
 	}
-	if coupons, err = s.away(pending, mayShow); err != nil {
+	wallets, err := s.Store.Wallets(ctx, query, users)
+	if err != nil {
 		return nil, err
 	}
-	for _, id := range pending.Coupons {
-		if c := s.Cache.Get(id); c != nil && mayShow(c) {
-			coupons = append(coupons, c)
-		}
+	readings := make([]reading, len(users))
+	for i, user := range users {
+		readings[i] = reading{wallets[i], slices.Concat(pending.Coupons[user], away)}
 	}
-	slices.SortFunc(coupons, func(a, b *issuance.Coupon) int { return cmp.Compare(a.ID, b.ID) })
-	return slices.CompactFunc(coupons, func(a, b *issuance.Coupon) bool { return a.ID == b.ID }), nil
+	return readings, nil
 }
 
-// away returns the coupons that the index cannot speak for, and has them recovered.
-func (s *Service) away(pending gate.Pending, mayShow func(*issuance.Coupon) bool) (coupons []*issuance.Coupon, err error) {
-	for c := range s.Cache.Away(pending.Homes) {
-		if !mayShow(c) {
+// away returns the coupons that were loaded before Redis last lost the index of pending
+// wins, and has them recovered.
+func (s *Service) away(ctx context.Context, query store.WalletQuery, homes map[issuance.Text]bool) (ids []int64, err error) {
+	if err := s.Cache.AwaitFresh(ctx, time.Now()); err != nil {
+		return nil, err
+	}
+	for c := range s.Cache.Away(homes) {
+		if !mayShow(query, c) {
 			continue
 		}
-		if len(coupons) == walletFanOut {
+		if len(ids) == walletFanOut {
 			err = gate.ErrClosed
 			break
 		}
-		coupons = append(coupons, c)
+		ids = append(ids, c.ID)
 	}
-	for _, c := range coupons {
-		s.Reconciler.Enqueue(c.ID)
+	for _, id := range ids {
+		s.Reconciler.Enqueue(id)
 	}
-	return coupons, err
+	return ids, err
 }
 
-// addUnstored asks the gates of those coupons that belong on a page and have no row
-// there, and adds the user's wins to it.
-func (s *Service) addUnstored(
-	ctx context.Context, user string, page issuance.Page[issuance.Holding], limit int, coupons []*issuance.Coupon,
-) (issuance.Page[issuance.Holding], error) {
-	coupons = slices.DeleteFunc(coupons, func(c *issuance.Coupon) bool {
-		_, hasRow := slices.BinarySearchFunc(page.Items, c.ID, func(h issuance.Holding, id int64) int { return cmp.Compare(h.CouponID, id) })
-		return hasRow || page.Next != 0 && c.ID > page.Next
-	})
+func mayShow(query store.WalletQuery, c *issuance.Coupon) bool {
+	return c.ID > query.After && (query.WithBackend || c.Access != issuance.AccessBackend)
+}
+
+// addUnstored returns the page with the user's wins that belong on it and have no row.
+func (s *Service) addUnstored(ctx context.Context, user string, query store.WalletQuery, read reading) (issuance.Page[issuance.Holding], error) {
+	page, limit := read.Page, query.Limit
+	coupons, err := s.gatesToAsk(ctx, query, read)
+	if err != nil || len(coupons) == 0 {
+		return page, err
+	}
 	found := make([]issuance.Holding, len(coupons))
 	var lookUps errgroup.Group
 	lookUps.SetLimit(walletFanOut)
@@ -121,6 +134,22 @@ func (s *Service) addUnstored(
 	return page, nil
 }
 
+// gatesToAsk returns the coupons that may be pending, would be on the page, and have no row there.
+func (s *Service) gatesToAsk(ctx context.Context, query store.WalletQuery, read reading) ([]*issuance.Coupon, error) {
+	slices.Sort(read.mayBePending)
+	ids := slices.DeleteFunc(slices.Compact(read.mayBePending), func(id int64) bool {
+		_, hasRow := slices.BinarySearchFunc(read.Items, id, func(h issuance.Holding, id int64) int { return cmp.Compare(h.CouponID, id) })
+		return hasRow || read.Next != 0 && id > read.Next
+	})
+	coupons, err := s.Cache.ByID(ctx, ids)
+	if err == nil && slices.Contains(coupons, nil) { // one may be newer than the last poll
+		if err = s.Cache.AwaitFresh(ctx, time.Now().Add(issuance.FreshFor)); err == nil {
+			coupons, err = s.Cache.ByID(ctx, ids)
+		}
+	}
+	return slices.DeleteFunc(coupons, func(c *issuance.Coupon) bool { return c == nil || !mayShow(query, c) }), err
+}
+
 func (s *Service) withCoupons(ctx context.Context, holdings []issuance.Holding) ([]issuance.WalletItem, error) {
 	ids := make([]int64, len(holdings))
 	for i, h := range holdings {
@@ -132,10 +161,10 @@ func (s *Service) withCoupons(ctx context.Context, holdings []issuance.Holding) 
 	}
 	items, now := make([]issuance.WalletItem, len(holdings)), issuance.At(time.Now())
 	for i, h := range holdings {
-		if coupons[h.CouponID] == nil {
+		if coupons[i] == nil {
 			return nil, cluster.ErrStale // it is still being created
 		}
-		items[i] = issuance.WalletItem{Holding: h.AsOf(now), Coupon: coupons[h.CouponID]}
+		items[i] = issuance.WalletItem{Holding: h.AsOf(now), Coupon: coupons[i]}
 	}
 	return items, nil
 }
