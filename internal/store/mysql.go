@@ -40,6 +40,7 @@ var mysqlDialect = dialect{
 	insertRows:      5000,
 	joinsStatements: true,
 	isDuplicate:     func(err error) bool { return isMySQLError(err, erDuplicate) },
+	isOversold:      func(err error) bool { return isMySQLError(err, erCheckViolated, erConstraintFailed) },
 	isTransient: func(err error) bool {
 		return isMySQLError(err, erDeadlock, erRecordChanged) || errors.Is(err, driver.ErrBadConn)
 	},

@@ -19,6 +19,9 @@ const (
 	erLockTimeout     = 1205
 	erDeadlock        = 1213
 	erWrongValue      = 1231
+	// A CHECK has failed, in MySQL and in MariaDB.
+	erCheckViolated    = 3819
+	erConstraintFailed = 4025
 )
 
 func isMySQLError(err error, numbers ...uint16) bool {

@@ -35,6 +35,10 @@ var sqliteDialect = dialect{
 	},
 	// SQLite names a constraint's index by its table and its place there. This is one_each.
 	byUser: " INDEXED BY sqlite_autoindex_issuances_2",
+	isOversold: func(err error) bool {
+		e, ok := errors.AsType[*sqlite.Error](err)
+		return ok && e.Code() == sqlite3.SQLITE_CONSTRAINT_CHECK
+	},
 	// There is one writing connection.
 	isTransient:   func(error) bool { return false },
 	isLockTimeout: func(error) bool { return false },

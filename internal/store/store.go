@@ -60,8 +60,8 @@ type dialect struct {
 	// joinsStatements says that several statements can be sent as one.
 	joinsStatements bool
 	// insertRows is the most rows in one INSERT.
-	insertRows                                 int
-	isDuplicate, isMissingTable, isLockTimeout func(error) bool
+	insertRows                                             int
+	isDuplicate, isOversold, isMissingTable, isLockTimeout func(error) bool
 	// isTransient says that a transaction failed before its commit, and may well
 	// succeed if it is run again at once.
 	isTransient func(error) bool

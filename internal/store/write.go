@@ -78,7 +78,8 @@ func (s *Store) commit(ctx context.Context, p *plan) error {
 }
 
 // apply carries out a plan. It locks the coupons last, so that writers of one busy
-// coupon insert side by side and take turns only to commit.
+// coupon insert side by side and take turns only to commit. The plan is checked against
+// the coupons only once it has been carried out, which saves a round trip under their locks.
 func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
 	p.Parked, err = s.park(ctx, tx, p.letters)
 	if err != nil {
@@ -88,16 +89,18 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
 	if len(p.coupons) > 0 {
 		statements = append(statements, s.readCounters(slices.Collect(maps.Keys(p.coupons)), s.forUpdate, locked))
 	}
-	if err := s.execAll(ctx, tx, statements...); err != nil {
+	if p.New > 0 {
+		statements = append(statements, s.addToCounters(p.coupons))
+	}
+	if err := s.execAll(ctx, tx, statements...); s.isOversold(err) {
+		return errConflict
+	} else if err != nil {
 		return err
 	}
 	for id, planned := range p.coupons {
 		if !planned.fits(locked[id]) {
 			return errConflict
 		}
-	}
-	if err := s.addToCounters(ctx, tx, p.coupons); err != nil {
-		return err
 	}
 	for id, planned := range p.coupons {
 		if !planned.invalidatesGate(locked[id]) {
@@ -151,15 +154,12 @@ func (s *Store) inserts(runs []insertRun) (statements []statement) {
 
 // addToCounters updates all the coupons in one statement, with a case for each
 // number of new rows.
-func (s *Store) addToCounters(ctx context.Context, tx *sqlx.Tx, coupons map[int64]*couponPlan) error {
+func (s *Store) addToCounters(coupons map[int64]*couponPlan) statement {
 	byRows := map[int64][]int64{}
 	for id, planned := range coupons {
 		if planned.rows > 0 {
 			byRows[planned.rows] = append(byRows[planned.rows], id)
 		}
-	}
-	if len(byRows) == 0 {
-		return nil
 	}
 	var cases strings.Builder
 	var all []int64
@@ -167,8 +167,7 @@ func (s *Store) addToCounters(ctx context.Context, tx *sqlx.Tx, coupons map[int6
 		cases.WriteString(" WHEN id IN " + idList(ids) + " THEN " + digits(rows))
 		all = append(all, ids...)
 	}
-	_, err := tx.ExecContext(ctx, "UPDATE coupons"+s.byPrimaryKey+" SET issued_quantity = issued_quantity + CASE"+cases.String()+" END WHERE id IN "+idList(all))
-	return err
+	return statement{text: "UPDATE coupons" + s.byPrimaryKey + " SET issued_quantity = issued_quantity + CASE" + cases.String() + " END WHERE id IN " + idList(all)}
 }
 
 // counters is what the writer needs to know of a coupon. They are zero for an
