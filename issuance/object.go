@@ -14,8 +14,11 @@ import (
 // written. The empty object is "", which is {} in JSON and NULL in SQL.
 type Object string
 
+// JSON returns the object's text, also for the empty one.
+func (o Object) JSON() string { return string(cmp.Or(o, "{}")) }
+
 // MarshalJSON implements [json.Marshaler].
-func (o Object) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(o, "{}")), nil }
+func (o Object) MarshalJSON() ([]byte, error) { return []byte(o.JSON()), nil }
 
 // UnmarshalJSON implements [json.Unmarshaler]. It drops white space, and reads null
 // as the empty object.
@@ -49,7 +52,7 @@ func (o Object) valid() bool {
 // sorted returns o with its members in order of name, at every depth. Numbers keep
 // their digits, which a float64 would round.
 func (o Object) sorted() Object {
-	decoder := json.NewDecoder(strings.NewReader(string(cmp.Or(o, "{}"))))
+	decoder := json.NewDecoder(strings.NewReader(o.JSON()))
 	decoder.UseNumber()
 	var members map[string]any // free-form by definition
 	if decoder.Decode(&members) != nil {

@@ -22,18 +22,6 @@ func showCoupon(view issuance.CouponView) couponAnswer {
 	}
 }
 
-// walletAnswer adds to an issuance what a shop needs to show its coupon and to price it.
-type walletAnswer struct {
-	issuance.Holding
-	Key      issuance.Text   `json:"key"`
-	Name     string          `json:"name"`
-	Metadata issuance.Object `json:"metadata"`
-}
-
-func showWalletItem(item issuance.WalletItem) walletAnswer {
-	return walletAnswer{Holding: item.Holding, Key: item.Coupon.Key, Name: item.Coupon.Name, Metadata: item.Coupon.Metadata}
-}
-
 type statsAnswer struct {
 	Coupon            couponAnswer            `json:"coupon"`
 	Backlog           int64                   `json:"backlog"`

@@ -9,8 +9,8 @@ import (
 	"coupond/issuance"
 )
 
-// A claim's answer is appended field by field to a pooled buffer, since reflection
-// would cost more than the rest of the claim. A label is the JSON before a value.
+// What a crowd is answered, claims and wallets, is appended field by field to a pooled
+// buffer, since reflection would cost more than the rest. A label is the JSON before a value.
 
 func appendNumber(b []byte, label string, n int64) []byte {
 	return strconv.AppendInt(append(b, label...), n, 10)
@@ -26,14 +26,48 @@ func appendInstant(b []byte, label string, at issuance.Instant) []byte {
 	return at.AppendJSON(append(b, label...))
 }
 
+func appendNullable(b []byte, label string, text issuance.Text) []byte {
+	if text == "" {
+		return append(append(b, label...), "null"...)
+	}
+	return appendText(b, label, string(text))
+}
+
 func appendIssuance(b []byte, label string, i *issuance.Issuance) []byte {
-	b = append(b, label...)
+	return append(appendUnclosed(append(b, label...), i), '}')
+}
+
+// appendWalletItem adds to an issuance its status, and what a shop needs to show its
+// coupon and to price it.
+func appendWalletItem(b []byte, item *issuance.WalletItem) []byte {
+	b = appendUnclosed(b, &item.Issuance)
+	b = appendText(b, `,"status":`, string(item.Status))
+	b = appendNullable(b, `,"order_id":`, item.OrderID)
+	b = appendInstant(b, `,"redeemed_at":`, item.RedeemedAt)
+	b = appendNullable(b, `,"key":`, item.Coupon.Key)
+	b = appendText(b, `,"name":`, item.Coupon.Name)
+	b = append(append(b, `,"metadata":`...), item.Coupon.Metadata.JSON()...)
+	return append(b, '}')
+}
+
+func appendWallet(b []byte, page issuance.Page[issuance.WalletItem]) []byte {
+	b = append(b, `{"items":[`...)
+	for i := range page.Items {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = appendWalletItem(b, &page.Items[i])
+	}
+	return append(appendNullable(b, `],"next_cursor":`, issuance.Text(formatCursor(page.Next))), '}')
+}
+
+// appendUnclosed appends an issuance without its closing brace.
+func appendUnclosed(b []byte, i *issuance.Issuance) []byte {
 	b = appendNumber(b, `{"coupon_id":`, i.CouponID)
 	b = appendText(b, `,"user_id":`, i.UserID)
 	b = appendNumber(b, `,"serial":`, i.Serial)
 	b = appendInstant(b, `,"issued_at":`, i.IssuedAt)
-	b = appendInstant(b, `,"expires_at":`, i.ExpiresAt)
-	return append(b, '}')
+	return appendInstant(b, `,"expires_at":`, i.ExpiresAt)
 }
 
 const maxPooledBytes = 256 << 10

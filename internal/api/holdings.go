@@ -22,9 +22,18 @@ func (s *server) wallet(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	return replyPage(c, query, showWalletItem, func(ctx context.Context, at issuance.Cursor) (issuance.Page[issuance.WalletItem], error) {
-		return s.Wallets.Wallet(ctx, user, who.Role >= auth.Backend, at)
-	})
+	at, err := parseCursor(query)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := readContext(c)
+	defer cancel()
+	page, err := s.Wallets.Wallet(ctx, user, who.Role >= auth.Backend, at)
+	if err != nil {
+		return err
+	}
+	replyAppended(c, func(b []byte) []byte { return appendWallet(b, page) })
+	return nil
 }
 
 func (s *server) walletItem(c *gin.Context, who caller) error {
@@ -45,7 +54,10 @@ func (s *server) walletItem(c *gin.Context, who caller) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, showWalletItem(issuance.WalletItem{Holding: holding, Coupon: coupon}))
+	replyAppended(c, func(b []byte) []byte {
+		return appendWalletItem(b, &issuance.WalletItem{Holding: holding, Coupon: coupon})
+	})
+	return nil
 }
 
 // transition is redeem or release with an order, or revoke with a reason.

@@ -54,3 +54,12 @@ func reply[T any](c *gin.Context, status int, answer T) error {
 	send(c.Writer, status, jsonType, body)
 	return nil
 }
+
+// replyAppended is [reply] with a 200 for an answer that is written by appending.
+func replyAppended(c *gin.Context, appendAnswer func([]byte) []byte) {
+	b := newBuffer()
+	defer b.release()
+	b.bytes = append(appendAnswer(b.bytes), '\n')
+	c.Writer.Header()["Cache-Control"] = noStore
+	send(c.Writer, http.StatusOK, jsonType, b.bytes)
+}
