@@ -107,16 +107,26 @@ func (i Instant) AppendJSON(b []byte) []byte {
 	return append(b, '"')
 }
 
-// appendTo writes the milliseconds itself, because package time is fast only for
-// the plain RFC 3339 layout and every win formats a time.
+// appendTo leaves out a fraction of zero.
 func (i Instant) appendTo(b []byte) []byte {
-	b = i.Time().AppendFormat(b, time.RFC3339)
-	if ms := i % 1000; ms != 0 {
-		const digits = "0123456789"
-		b = b[:len(b)-len("Z")]
-		b = append(b, '.', digits[ms/100], digits[ms/10%10], digits[ms%10], 'Z')
+	b = i.appendSeconds(b)
+	if i%1000 != 0 {
+		b = i.appendFraction(b)
 	}
-	return b
+	return append(b, 'Z')
+}
+
+// appendSeconds appends RFC 3339 without its zone. Package time is fast only for that very
+// layout, and every win and every row formats a time, so the other forms are made from it.
+func (i Instant) appendSeconds(b []byte) []byte {
+	b = i.Time().AppendFormat(b, time.RFC3339)
+	return b[:len(b)-len("Z")]
+}
+
+func (i Instant) appendFraction(b []byte) []byte {
+	const digits = "0123456789"
+	ms := i.Time().Nanosecond() / int(time.Millisecond)
+	return append(b, '.', digits[ms/100], digits[ms/10%10], digits[ms%10])
 }
 
 // MarshalJSON implements [json.Marshaler].
@@ -142,7 +152,9 @@ func (i Instant) DateTime() string {
 	if i == 0 {
 		return ""
 	}
-	return i.Time().Format("2006-01-02 15:04:05.000")
+	b := i.appendSeconds(make([]byte, 0, len(time.RFC3339)))
+	b[len(b)-len("T15:04:05")] = ' '
+	return string(i.appendFraction(b))
 }
 
 // Value implements [driver.Valuer].

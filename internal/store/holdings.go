@@ -27,23 +27,11 @@ var (
 	selectHoldings = holdingColumns.selectFrom("issuances")
 )
 
-func scanHoldings(ctx context.Context, db sqlx.QueryerContext, visit func(issuance.Holding), tail string, args ...any) error {
-	rows, err := db.QueryxContext(ctx, selectHoldings+tail, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	var h issuance.Holding
-	for rows.Next() {
-		if err := rows.StructScan(&h); err != nil {
-			return err
-		}
-		visit(h)
-	}
-	return rows.Err()
+func scanHoldings(ctx context.Context, db sqlx.ExtContext, visit func(issuance.Holding), tail string, args ...any) error {
+	return execJoined(ctx, db, statement{text: selectHoldings + tail, args: args, scan: intoStruct(visit)})
 }
 
-func queryHoldings(ctx context.Context, db sqlx.QueryerContext, tail string, args ...any) (holdings []issuance.Holding, _ error) {
+func queryHoldings(ctx context.Context, db sqlx.ExtContext, tail string, args ...any) (holdings []issuance.Holding, _ error) {
 	err := scanHoldings(ctx, db, func(h issuance.Holding) { holdings = append(holdings, h) }, tail, args...)
 	return holdings, err
 }

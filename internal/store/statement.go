@@ -3,9 +3,12 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/jmoiron/sqlx/reflectx"
 )
 
 // statement is one SQL statement for [Store.execAll].
@@ -22,16 +25,35 @@ func named[Values any](text string, values Values) (statement, error) {
 	return statement{text: text, args: args}, err
 }
 
-// intoStruct returns a scan that gives visit each row as a struct.
+// intoStruct returns a scan that gives visit each row as a struct. It finds the fields once,
+// where sqlx's StructScan would for every row.
 func intoStruct[Row any](visit func(Row)) func(*sqlx.Rows) error {
 	var row Row
-	return func(rows *sqlx.Rows) error {
-		err := rows.StructScan(&row)
-		if err == nil {
+	var fields []any
+	return func(rows *sqlx.Rows) (err error) {
+		if fields == nil {
+			if fields, err = fieldsFor(rows, reflect.ValueOf(&row).Elem()); err != nil {
+				return err
+			}
+		}
+		if err = rows.Scan(fields...); err == nil {
 			visit(row)
 		}
 		return err
 	}
+}
+
+// fieldsFor returns a pointer to a struct's field for each column, by its db tag.
+func fieldsFor(rows *sqlx.Rows, row reflect.Value) ([]any, error) {
+	names, err := rows.Columns()
+	fields := make([]any, len(names))
+	for i, path := range rows.Mapper.TraversalsByName(row.Type(), names) {
+		if len(path) == 0 {
+			return nil, fmt.Errorf("%s has no field for the column %s", row.Type(), names[i])
+		}
+		fields[i] = reflectx.FieldByIndexes(row, path).Addr().Interface()
+	}
+	return fields, err
 }
 
 // execAll runs statements in order, and stops at the first that fails. On MySQL they all
@@ -69,10 +91,8 @@ func execJoined(ctx context.Context, db sqlx.ExtContext, statements ...statement
 	}
 	defer rows.Close()
 	for _, scan := range scans {
-		// sqlx remembers the columns that it saw first, so each result needs its own wrapper.
-		result := &sqlx.Rows{Rows: rows.Rows, Mapper: rows.Mapper}
-		for result.Next() {
-			if err := scan(result); err != nil {
+		for rows.Next() {
+			if err := scan(rows); err != nil {
 				return err
 			}
 		}

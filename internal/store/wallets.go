@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"sort"
 
 	"github.com/jmoiron/sqlx"
 
@@ -36,23 +37,22 @@ func (s *Store) Wallets(ctx context.Context, query WalletQuery, users []string) 
 	if err != nil {
 		return nil, err
 	}
-	byUser := make(map[string][]issuance.Holding, len(users))
-	read, lastUser := 0, ""
-	err = scanHoldings(ctx, s.wallets, func(h issuance.Holding) {
-		read, lastUser = read+1, h.UserID
-		if rows := byUser[h.UserID]; len(rows) < perUser {
-			byUser[h.UserID] = append(rows, h)
-		}
-	}, tail, args...)
-
+	rows, err := queryHoldings(ctx, s.wallets, tail, args...)
+	if err != nil {
+		return nil, err
+	}
 	wallets := make([]Wallet, len(users))
 	for i, user := range users {
-		rows := byUser[user]
-		wallets[i].Page = page(rows, query.Cursor, func(h issuance.Holding) int64 { return h.CouponID })
 		// Go and both databases order user IDs byte by byte.
-		wallets[i].CutOff = read == limit && user >= lastUser && len(rows) < perUser
+		first := sort.Search(len(rows), func(n int) bool { return rows[n].UserID >= user })
+		end := first
+		for end < len(rows) && end-first < perUser && rows[end].UserID == user {
+			end++
+		}
+		wallets[i].Page = page(rows[first:end], query.Cursor, func(h issuance.Holding) int64 { return h.CouponID })
+		wallets[i].CutOff = end == limit && end-first < perUser
 	}
-	return wallets, err
+	return wallets, nil
 }
 
 // Holding returns a user's row of a coupon, or [ErrNotIssued].

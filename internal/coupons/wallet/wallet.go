@@ -125,7 +125,7 @@ func (s *Service) addUnstored(ctx context.Context, user string, query store.Wall
 		return page, err
 	}
 
-	// The store's rows may be shared with another request of the same user, so they are copied.
+	// The store's rows lie beside other users', so they are copied.
 	page.Items = slices.Concat(page.Items, slices.DeleteFunc(found, func(h issuance.Holding) bool { return h.UserID == "" }))
 	slices.SortFunc(page.Items, func(a, b issuance.Holding) int { return cmp.Compare(a.CouponID, b.CouponID) })
 	if len(page.Items) > limit {
