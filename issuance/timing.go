@@ -62,7 +62,7 @@ const (
 // A row's time.
 const (
 	// WriteLinger is how long wins gather for one transaction when no answer waits.
-	WriteLinger = 100 * time.Millisecond
+	WriteLinger = 200 * time.Millisecond
 	// SweepAfter is how long a ledger's oldest entry must stay put before the
 	// sweeper takes it to be in no queue.
 	SweepAfter = InstanceLease

@@ -14,7 +14,7 @@ import (
 
 const (
 	// confirmLinger gathers confirmations, since each call costs Redis an fsync.
-	confirmLinger = 10 * time.Millisecond
+	confirmLinger = 50 * time.Millisecond
 	// maxUnconfirmed is the most issuances that wait to be confirmed. Further ones
 	// are left to the sweeper.
 	maxUnconfirmed = 200_000

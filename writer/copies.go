@@ -15,7 +15,7 @@ const (
 	// maxCopies is the most that an instance keeps at once.
 	maxCopies = 200_000
 	// copyDelay gives the queue that has a win the time to write it first.
-	copyDelay = 2 * issuance.WriteLinger
+	copyDelay = issuance.WriteLinger * 3 / 2
 	// neverFenced has the store look for a row before it inserts one, as for all that is
 	// read back from Redis, and yet take it in any epoch, as it would from a queue.
 	neverFenced = math.MaxInt64
