@@ -72,7 +72,7 @@ func Join(ctx context.Context, cfg Config) (*Member, error) {
 		wakeUp: make(chan struct{}, 1), inFlight: inFlight{calls: map[callKey]int{}, overtaken: map[callKey]bool{}},
 	}
 	m.peers = pace.Share(issuance.HeartbeatTimeout, m.readPeers)
-	m.topics = pace.Share(issuance.StoreTimeout, cfg.Store.Topics)
+	m.topics = pace.Share(issuance.HeartbeatTimeout, cfg.Store.Topics)
 	return m, m.round(ctx)
 }
 

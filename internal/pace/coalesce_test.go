@@ -45,17 +45,43 @@ func TestCallerWhoGivesUpIsToldWhetherItsCallBegan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sizes []int
 		c := doubler(&sizes)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-		defer cancel()
-		for _, want := range []issuance.Code{issuance.OutcomeUnknown, issuance.Unavailable} {
+		for _, caller := range []struct {
+			patience time.Duration
+			want     issuance.Code
+		}{{2 * time.Millisecond, issuance.OutcomeUnknown}, {time.Millisecond, issuance.Unavailable}} {
 			go func() {
+				ctx, cancel := context.WithTimeout(t.Context(), caller.patience)
+				defer cancel()
 				_, err := c.Change(ctx, "key", 1)
-				assert.Equal(t, want, issuance.CodeOf(err))
+				assert.Equal(t, caller.want, issuance.CodeOf(err))
 			}()
 			synctest.Wait()
 		}
 		time.Sleep(time.Minute)
 		synctest.Wait()
 		assert.Equal(t, []int{1}, sizes, "the second was never sent")
+	})
+}
+
+func TestCallEndsWhenItsLastCallerGivesUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		ended := make(chan time.Duration, 2)
+		c := NewCoalescer(3, time.Hour, func(ctx context.Context, _ string, _ []int) ([]int, error) {
+			<-ctx.Done()
+			ended <- time.Since(began)
+			return nil, ctx.Err()
+		})
+		// The first has a call to itself, and the others share the next.
+		for _, patience := range []time.Duration{time.Second, 2 * time.Second, 3 * time.Second} {
+			go func() {
+				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				defer cancel()
+				_, err := c.Read(ctx, "key", 1)
+				assert.Error(t, err)
+			}()
+			synctest.Wait()
+		}
+		assert.Equal(t, []time.Duration{time.Second, 3 * time.Second}, []time.Duration{<-ended, <-ended})
 	})
 }

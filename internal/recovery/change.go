@@ -57,7 +57,7 @@ func (r *Reconciler) LockedChange(ctx context.Context, from store.Coupon, commit
 		return commit(ctx, from)
 	}
 	// Changes that took turns only by losing the lock would spend their time backing off.
-	turn := r.turns[from.ID%int64(len(r.turns))]
+	turn := r.changing[from.ID%int64(len(r.changing))]
 	select {
 	case turn <- struct{}{}:
 		defer func() { <-turn }()

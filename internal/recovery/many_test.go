@@ -148,7 +148,7 @@ func TestLockedCouponsHoldUpNoOthersRecovery(t *testing.T) {
 	}
 	r.flush()
 	r.start(r.reconciler.Run)
-	r.reconciler.Hurry()
+	r.reconciler.ScanNow()
 	require.Eventually(t, func() bool { return r.areOpen(free) }, patience, tick)
 	r.requireTheirHolders(free)
 	assert.Equal(t, issuance.Recovering, r.claimOn(locked[0], "early").Outcomes[0].Code)
@@ -168,7 +168,7 @@ func TestManyRecoveriesWaitForQueuedWinsAndThenPlaceTheHold(t *testing.T) {
 	}
 	r.flush()
 	r.start(r.reconciler.Run)
-	r.reconciler.Hurry()
+	r.reconciler.ScanNow()
 	require.Eventually(t, func() bool {
 		return !slices.ContainsFunc(ids, func(id int64) bool { return r.Member.Get(id).Epoch == 1 })
 	}, patience, tick)

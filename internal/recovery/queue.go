@@ -46,7 +46,7 @@ func (r *Reconciler) work(ctx context.Context) {
 		select {
 		case id := <-r.queue:
 			if _, moved := r.visit(ctx, id); moved {
-				r.Hurry() // the other gates of its old home are closed too
+				r.ScanNow() // the other gates of its old home are closed too
 			}
 			_ = pace.Sleep(ctx, repairGap)
 			r.mu.Lock()

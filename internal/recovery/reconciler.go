@@ -42,14 +42,14 @@ type Reconciler struct {
 	cfg       Config
 	throttled *slog.Logger
 	queue     chan int64
-	// turns lets this instance make one locked change at a time, for each coupon ID modulo its size.
-	turns [64]chan struct{}
+	// changing lets this instance make one locked change at a time, for each coupon ID modulo its size.
+	changing [64]chan struct{}
 	// visits has a place for each coupon that a scan is working on.
 	visits *semaphore.Weighted
 	// maxVisits is its size.
 	maxVisits int64
-	// hurry asks for a scan without rests.
-	hurry chan struct{}
+	// scanAsked asks for a scan without rests.
+	scanAsked chan struct{}
 
 	// Recoveries that run at the same time share these.
 	writeTurns, reloadTurns *rowTurns
@@ -77,7 +77,7 @@ func New(cfg Config) *Reconciler {
 	r := &Reconciler{
 		cfg: cfg, throttled: pace.Throttle(cfg.Log), queue: make(chan int64, maxQueued),
 		queued: map[int64]bool{}, closed: map[int64]bool{}, recovered: map[int64]recoveredAt{},
-		maxVisits: maxVisits, hurry: make(chan struct{}, 1), recoveryLog: recoveryLog{log: cfg.Log},
+		maxVisits: maxVisits, scanAsked: make(chan struct{}, 1), recoveryLog: recoveryLog{log: cfg.Log},
 		rewound: pace.Share(issuance.StoreTimeout, Watermark{Gate: cfg.Gate, Store: cfg.Store}.isRewound),
 	}
 	if cfg.Gate.Topology() == redisconn.Embedded {
@@ -86,8 +86,8 @@ func New(cfg Config) *Reconciler {
 	r.visits = semaphore.NewWeighted(r.maxVisits)
 	r.writeTurns, r.reloadTurns = newRowTurns(), newRowTurns()
 	r.holds = pace.NewCoalescer(maxVisits, issuance.StoreTimeout, r.placeHold)
-	for i := range r.turns {
-		r.turns[i] = make(chan struct{}, 1)
+	for i := range r.changing {
+		r.changing[i] = make(chan struct{}, 1)
 	}
 	return r
 }
@@ -118,7 +118,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, c *issuance.Coupon) (done bo
 	case !info.Matches(c):
 		return r.resolveMismatch(ctx, c.ID, info)
 	case !info.AtHome && c.LoadedEpoch == c.Epoch:
-		// Redis has lost the list of backlogs, so wallets cannot trust it for this gate.
+		// Redis has lost the index of pending wins, so wallets cannot find this gate's.
 		_, err = r.raiseEpoch(ctx, c.ID, 0)
 		return false, err
 	case c.Archived && info.OldestSerial == 0:

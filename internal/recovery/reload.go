@@ -32,7 +32,7 @@ func (r *Reconciler) loadFew(ctx context.Context, lock *gate.Lock, id int64) (ro
 	if err := lock.Clear(ctx); err != nil {
 		return 0, err
 	}
-	holdings, err := r.cfg.Store.SharedHoldings(ctx, id)
+	holdings, err := r.cfg.Store.FewHoldingsOf(ctx, id)
 	if err != nil {
 		return 0, err
 	}

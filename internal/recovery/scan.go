@@ -18,8 +18,8 @@ const (
 	maxVisits = 1024
 	// maxEmbeddedVisits takes its place for the embedded Redis, whose scripts are far slower.
 	maxEmbeddedVisits = 64
-	// hurryGap is the least time between two scans without rests.
-	hurryGap = scanRest / 2
+	// fullScanGap is the least time between two scans without rests.
+	fullScanGap = scanRest / 2
 )
 
 // Run works through the queue, scans, and clears marks, until ctx ends.
@@ -30,7 +30,7 @@ func (r *Reconciler) Run(ctx context.Context) error {
 	}
 	wg.Go(func() { r.clearMarks(ctx) })
 	wg.Go(func() { r.scanSlowly(ctx) })
-	wg.Go(func() { r.scanWhenHurried(ctx) })
+	wg.Go(func() { r.scanWhenAsked(ctx) })
 	pace.Every(ctx, logPeriod, func(context.Context) { r.recoveryLog.endPeriod() })
 	wg.Wait()
 	r.awaitVisits()
@@ -38,10 +38,10 @@ func (r *Reconciler) Run(ctx context.Context) error {
 	return nil
 }
 
-// Hurry has every gate looked at without delay. It does not block.
-func (r *Reconciler) Hurry() {
+// ScanNow has every gate looked at without delay. It does not block.
+func (r *Reconciler) ScanNow() {
 	select {
-	case r.hurry <- struct{}{}:
+	case r.scanAsked <- struct{}{}:
 	default:
 	}
 }
@@ -61,18 +61,18 @@ func (r *Reconciler) scanSlowly(ctx context.Context) {
 			if pace.Sleep(ctx, rest) != nil {
 				return
 			}
-			r.startVisits(ctx, batch, r.Hurry)
+			r.startVisits(ctx, batch, r.ScanNow)
 			rest = scanRest
 		}
 	}
 }
 
-// scanWhenHurried scans again after any scan that recovered a gate, for those that failed.
-func (r *Reconciler) scanWhenHurried(ctx context.Context) {
-	pace.Every(ctx, hurryGap, func(ctx context.Context) {
+// scanWhenAsked scans again after any scan that recovered a gate, for those that failed.
+func (r *Reconciler) scanWhenAsked(ctx context.Context) {
+	pace.Every(ctx, fullScanGap, func(ctx context.Context) {
 		select {
-		case <-r.hurry:
-			r.startVisits(ctx, r.cfg.Member.IDs(), r.Hurry)
+		case <-r.scanAsked:
+			r.startVisits(ctx, r.cfg.Member.IDs(), r.ScanNow)
 		case <-ctx.Done():
 		}
 	})

@@ -121,7 +121,7 @@ func (n *instance) buildBackground() {
 		Gate: n.Gate, Store: n.Store, Member: n.member, Writer: n.writer,
 		Barrier: cluster.Barrier{Member: n.member, Topics: n.topics}, Observe: n.metrics.ObserveRecovery, Log: n.log,
 	})
-	n.watermark.OnLoss = n.reconciler.Hurry
+	n.watermark.OnLoss = n.reconciler.ScanNow
 	n.sweeper = writer.NewSweeper(n.writer, n.member.StoreUpFor)
 	n.monitor = monitor.Monitor{Gate: n.Gate, Store: n.Store, Member: n.member, OnBacklogs: n.sweeper.Offer, Log: n.log}
 	if n.topic != nil {

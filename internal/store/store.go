@@ -18,16 +18,12 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
 
-	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
 // transactTries is the most times that a transaction is run while its failures are transient.
 // There is no pause between them: a deadlock is over once its loser has rolled back.
 const transactTries = 5
-
-// maxShared is the most requests that share one query or transaction.
-const maxShared = 256
 
 //go:embed migrations
 var migrations embed.FS
@@ -93,10 +89,7 @@ type Store struct {
 	// queries, other queries, transactions for requests, the writer's batches, and the heartbeat.
 	wallets, reads, changes, batches, heartbeat *sqlx.DB
 	closers                                     []io.Closer
-	// Requests that arrive together share a query, or a transaction.
-	sharedHoldings    *pace.Coalescer[struct{}, userKey, issuance.Holding]
-	sharedTransitions *pace.Coalescer[struct{}, issuance.Event, transitioned]
-	shared            couponCalls
+	shared                                      sharedCalls
 	// repeating says that a queue's next batch may well have rows that are stored already.
 	repeating atomic.Bool
 	locked    lockedCoupons
@@ -107,9 +100,7 @@ type Store struct {
 // newStore returns a store that has no connections yet.
 func newStore(d dialect) *Store {
 	s := &Store{dialect: d}
-	s.shared = newCouponCalls(s)
-	s.sharedHoldings = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.readHoldings)
-	s.sharedTransitions = pace.NewCoalescer(maxShared, issuance.ClaimWait, s.transitionTogether)
+	s.shared = newSharedCalls(s)
 	return s
 }
 

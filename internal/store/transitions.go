@@ -41,7 +41,7 @@ func (s *Store) Release(ctx context.Context, couponID int64, user, order string)
 // That one never waits for a row, so a transition that has to wait does so alone.
 func (s *Store) transition(ctx context.Context, asked issuance.Event) (issuance.Holding, error) {
 	for range sharedTries {
-		result, err := s.sharedTransitions.Change(ctx, struct{}{}, asked)
+		result, err := s.shared.transitions.Change(ctx, struct{}{}, asked)
 		if errors.Is(err, issuance.ErrLocked) {
 			break
 		}

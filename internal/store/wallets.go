@@ -57,7 +57,7 @@ func (s *Store) Wallets(ctx context.Context, query WalletQuery, users []string) 
 
 // Holding returns a user's row of a coupon, or [ErrNotIssued].
 func (s *Store) Holding(ctx context.Context, couponID int64, user string) (issuance.Holding, error) {
-	h, err := s.sharedHoldings.Read(ctx, struct{}{}, userKey{couponID, user})
+	h, err := s.shared.holdings.Read(ctx, struct{}{}, userKey{couponID, user})
 	if err == nil && h.UserID == "" {
 		err = ErrNotIssued
 	}

@@ -5,32 +5,11 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"coupond/internal/pace"
 	"coupond/issuance"
 )
 
-// FewHoldings is the highest serial of a coupon whose rows may be read by [Store.SharedHoldings].
+// FewHoldings is the highest serial of a coupon whose rows may be read by [Store.FewHoldingsOf].
 const FewHoldings = 64
-
-// couponCalls lets the work on many coupons share its queries and transactions: every gate is
-// recovered at once after Redis restarts, and coupons are often created in bulk.
-type couponCalls struct {
-	creations *pace.Coalescer[struct{}, issuance.Terms, creation]
-	epochs    *pace.Coalescer[epochColumn, epochChange, couponResult]
-	coupons   *pace.Coalescer[struct{}, int64, couponResult]
-	rowCounts *pace.Coalescer[struct{}, int64, RowCount]
-	holdings  *pace.Coalescer[struct{}, int64, []issuance.Holding]
-}
-
-func newCouponCalls(s *Store) couponCalls {
-	return couponCalls{
-		creations: pace.NewCoalescer(maxShared, issuance.ClaimWait, s.createTogether),
-		epochs:    pace.NewCoalescer(maxShared, issuance.StoreTimeout, s.changeEpochsTogether),
-		coupons:   pace.NewCoalescer(maxShared, issuance.StoreTimeout, s.readCoupons),
-		rowCounts: pace.NewCoalescer(maxShared, issuance.StoreTimeout, s.readRowCounts),
-		holdings:  pace.NewCoalescer(maxShared, issuance.StoreTimeout, s.readFewHoldings),
-	}
-}
 
 // couponResult is one caller's part of a shared call.
 type couponResult struct {
@@ -100,10 +79,10 @@ func rowCounts(ctx context.Context, db sqlx.QueryerContext, ids ...int64) ([]Row
 	return inOrder(ids, byID), err
 }
 
-// SharedHoldings returns the rows of a coupon up to the serial [FewHoldings], by a query that
+// FewHoldingsOf returns the rows of a coupon up to the serial [FewHoldings], by a query that
 // is shared with other callers.
-func (s *Store) SharedHoldings(ctx context.Context, couponID int64) ([]issuance.Holding, error) {
-	return s.shared.holdings.Read(ctx, struct{}{}, couponID)
+func (s *Store) FewHoldingsOf(ctx context.Context, couponID int64) ([]issuance.Holding, error) {
+	return s.shared.fewHoldings.Read(ctx, struct{}{}, couponID)
 }
 
 func (s *Store) readFewHoldings(ctx context.Context, _ struct{}, ids []int64) ([][]issuance.Holding, error) {
