@@ -37,21 +37,21 @@ func keyTakenBy(c Coupon) error {
 		fmt.Sprintf(`archived coupon %[1]d has this key; to free it, PATCH /coupons/%[1]d with {"key": null}`, c.ID))
 }
 
-// createTogether first takes every key to be free, and looks them up only if one is not.
+// createTogether looks the keys up first, which takes no lock. A repeated request then
+// neither waits for its coupon's row nor undoes the others' inserts.
 func (s *Store) createTogether(ctx context.Context, _ struct{}, wanted []issuance.Terms) ([]creation, error) {
-	owners := map[issuance.Text]*Coupon{}
 	for {
+		owners, err := s.keyOwners(ctx, wanted)
+		if err != nil {
+			return nil, err
+		}
 		creations, added := planCreations(wanted, owners)
 		if len(added) == 0 {
 			return creations, nil
 		}
-		err := s.transact(ctx, s.changes, func(tx *sqlx.Tx) error { return s.insertCoupons(ctx, tx, added) })
-		if !s.isDuplicate(err) {
+		err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) error { return s.insertCoupons(ctx, tx, added) })
+		if !s.isDuplicate(err) { // or another instance has just taken a key
 			return creations, err
-		}
-		owners, err = s.keyOwners(ctx, wanted)
-		if err != nil {
-			return nil, err
 		}
 	}
 }
@@ -73,16 +73,21 @@ func planCreations(wanted []issuance.Terms, owners map[issuance.Text]*Coupon) (c
 }
 
 func (s *Store) keyOwners(ctx context.Context, wanted []issuance.Terms) (map[issuance.Text]*Coupon, error) {
-	keys := make([]issuance.Text, len(wanted))
-	for i, terms := range wanted {
-		keys[i] = terms.Key
+	owners := map[issuance.Text]*Coupon{}
+	var keys []issuance.Text
+	for _, terms := range wanted {
+		if terms.Key != "" {
+			keys = append(keys, terms.Key)
+		}
+	}
+	if len(keys) == 0 {
+		return owners, nil
 	}
 	tail, args, err := sqlx.In("WHERE coupon_key IN (?)", keys)
 	if err != nil {
 		return nil, err
 	}
 	found, err := queryCoupons(ctx, s.reads, tail, args...)
-	owners := make(map[issuance.Text]*Coupon, len(found))
 	for _, c := range found {
 		owners[c.Key] = &c
 	}

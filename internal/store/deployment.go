@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/jmoiron/sqlx"
@@ -31,14 +30,20 @@ func (s *Store) Head(ctx context.Context) (head Head, err error) {
 // lastRevision is SQL for the highest revision that has been taken.
 const lastRevision = "(SELECT revision FROM deployment)"
 
-// takeRevisions takes the next n revisions, runs statements that may use [lastRevision], and
-// returns that. It locks the deployment's row until the commit, so that revisions commit in
-// order. Every change waits for that lock, so this should be a transaction's last round trip.
-func (s *Store) takeRevisions(ctx context.Context, tx *sqlx.Tx, n int, statements ...statement) (last int64, _ error) {
-	take := statement{text: "UPDATE deployment SET revision = revision + ?", args: []any{n}}
-	read := statement{text: "SELECT revision FROM deployment", scan: func(rows *sqlx.Rows) error { return rows.Scan(&last) }}
-	err := s.execAll(ctx, tx, slices.Concat([]statement{take}, statements, []statement{read})...)
-	return last, err
+// takeRevisions returns the statements that take the next n revisions, and read the last.
+// They lock the deployment's row until the commit, so that revisions commit in order. Every
+// change waits for that lock, so whatever may have to wait for another should come before.
+func takeRevisions(n int, last *int64) []statement {
+	return []statement{
+		{text: "UPDATE deployment SET revision = revision + ?", args: []any{n}},
+		{text: "SELECT revision FROM deployment", scan: func(rows *sqlx.Rows) error { return rows.Scan(last) }},
+	}
+}
+
+// nextRevision takes one revision, and then runs statements that may use [lastRevision].
+func (s *Store) nextRevision(ctx context.Context, tx *sqlx.Tx, then ...statement) (revision int64, _ error) {
+	err := s.execAll(ctx, tx, append(takeRevisions(1, &revision), then...)...)
+	return revision, err
 }
 
 // ChangedSince returns up to limit coupons that changed after a revision, in order. It

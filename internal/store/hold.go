@@ -21,7 +21,7 @@ func (s *Store) PlaceHold(ctx context.Context, reason string) (revision int64, e
 }
 
 func (s *Store) placeHold(ctx context.Context, tx *sqlx.Tx, reason string) (revision int64, _ error) {
-	return s.takeRevisions(ctx, tx, 1, statement{
+	return s.nextRevision(ctx, tx, statement{
 		text: "UPDATE deployment SET hold_id = ?, hold_reason = ?, held_at = ? WHERE hold_id IS NULL", args: []any{NewID(), reason, now()},
 	})
 }
@@ -31,7 +31,7 @@ func (s *Store) placeHold(ctx context.Context, tx *sqlx.Tx, reason string) (revi
 // place a new hold for the same loss.
 func (s *Store) LiftHold(ctx context.Context, id string) (revision int64, err error) {
 	err = s.transact(ctx, s.changes, func(tx *sqlx.Tx) (err error) {
-		revision, err = s.takeRevisions(ctx, tx, 1)
+		revision, err = s.nextRevision(ctx, tx)
 		if err != nil {
 			return err
 		}

@@ -100,7 +100,7 @@ func (s *Store) Abandon(ctx context.Context, id string) error {
 
 func (s *Store) mark(ctx context.Context, where string, args ...any) (marked bool, err error) {
 	err = s.transact(ctx, s.heartbeat, func(tx *sqlx.Tx) error {
-		revision, err := s.takeRevisions(ctx, tx, 1)
+		revision, err := s.nextRevision(ctx, tx)
 		if err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ func (s *Store) tryOn(ctx context.Context, db *sqlx.DB, couponID int64, work fun
 		}
 	}
 	return s.tryTransaction(ctx, db, func(tx *sqlx.Tx) error {
-		if turn == nil && s.locked.turnOf(key) != nil {
+		if turn == nil && s.isLocked(db, couponID) {
 			return issuance.ErrLocked // found out while this one waited for a connection
 		}
 		err := work(tx)
@@ -69,6 +69,11 @@ func (s *Store) tryOn(ctx context.Context, db *sqlx.DB, couponID int64, work fun
 		}
 		return err
 	})
+}
+
+// isLocked reports whether a pool's transactions on a coupon have lately given up on a lock.
+func (s *Store) isLocked(pool *sqlx.DB, couponID int64) bool {
+	return s.locked.turnOf(lockKey{pool, couponID}) != nil
 }
 
 // lockKey names the pool too, so that a coupon's redeems do not queue behind its batches.

@@ -34,7 +34,7 @@ func (s *Store) change(ctx context.Context, id int64, alter alteration) (c Coupo
 	return c, err
 }
 
-// saveColumns makes some assignments to locked coupons, and runs other statements, all in
+// saveColumns runs some statements, and then makes assignments to locked coupons, all in
 // one round trip. Each coupon gets a revision of its own, since instances page by revision.
 func (s *Store) saveColumns(ctx context.Context, tx *sqlx.Tx, coupons []*Coupon, assignments []statement, also ...statement) error {
 	ids, belowLast := make([]int64, len(coupons)), make(map[*Coupon]int64, len(coupons))
@@ -49,8 +49,8 @@ func (s *Store) saveColumns(ctx context.Context, tx *sqlx.Tx, coupons []*Coupon,
 		texts, update.args = append(texts, one.text), append(update.args, one.args...)
 	}
 	update.text = "UPDATE coupons" + s.byPrimaryKey + " SET " + strings.Join(texts, ", ") + " WHERE id IN " + idList(ids)
-	last, err := s.takeRevisions(ctx, tx, len(coupons), append(also, update)...)
-	if err != nil {
+	var last int64
+	if err := s.execAll(ctx, tx, slices.Concat(also, takeRevisions(len(coupons), &last), []statement{update})...); err != nil {
 		return err
 	}
 	for _, c := range coupons {

@@ -38,9 +38,10 @@ func (s *Store) Release(ctx context.Context, couponID int64, user, order string)
 }
 
 // transition shares a transaction with those that arrive together, of whichever coupons.
-// That one never waits for a row, so a transition that has to wait does so alone.
+// One whose row is locked is skipped there, and waits alone. A lock on a coupon's history
+// cannot be skipped, so it holds up one shared transaction, and is then remembered.
 func (s *Store) transition(ctx context.Context, asked issuance.Event) (issuance.Holding, error) {
-	for range sharedTries {
+	for try := 0; try < sharedTries && !s.isLocked(s.changes, asked.CouponID); try++ {
 		result, err := s.shared.transitions.Change(ctx, struct{}{}, asked)
 		if errors.Is(err, issuance.ErrLocked) {
 			break

@@ -116,7 +116,7 @@ func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, p *plan) (err error) {
 }
 
 func (s *Store) setEpoch(ctx context.Context, tx *sqlx.Tx, id, epoch int64) error {
-	_, err := s.takeRevisions(ctx, tx, 1, statement{text: "UPDATE coupons SET epoch = ?, revision = " + lastRevision + " WHERE id = ?", args: []any{epoch, id}})
+	_, err := s.nextRevision(ctx, tx, statement{text: "UPDATE coupons SET epoch = ?, revision = " + lastRevision + " WHERE id = ?", args: []any{epoch, id}})
 	return err
 }
 
