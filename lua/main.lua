@@ -1,7 +1,7 @@
 -- Goes after every script, whose text has become the function `run`.
 
--- A function of its own, because in embedded mode an error cuts the top level off from
--- the variables that functions see.
+-- The top level must not set these variables itself. After an error, the embedded Redis's Lua
+-- gives it copies of its own, and later calls would run with the failed call's keys.
 local function turn_to(call, at, last)
   STATE, HOLDERS, LEDGER = KEYS[3 * call], KEYS[3 * call + 1], KEYS[3 * call + 2]
   args = read_args(at, last)

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"time"
 
 	"coupond/issuance"
@@ -49,11 +50,10 @@ func (g *Gate) Backlogged(ctx context.Context) (ids []int64, _ error) {
 	replies, failure := backloggedScript.runOnEach(ctx, g, g.keys.everyTag(), none{})
 	for _, reply := range replies {
 		for _, digits := range reply.Coupons {
-			var id int64
-			if err := parseInt(digits, &id); err != nil {
-				return ids, err
+			// Anything else in the set must not hide the coupons from the sweeper.
+			if id, err := strconv.ParseInt(digits, 10, 64); err == nil {
+				ids = append(ids, id)
 			}
-			ids = append(ids, id)
 		}
 	}
 	return ids, issuance.NotChanged(failure)

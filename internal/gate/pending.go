@@ -27,7 +27,7 @@ type pendingReply struct {
 type Pending struct {
 	// Coupons has, by user, the IDs of those whose ledger has the user, or had when it was lost.
 	Coupons map[string][]int64
-	// Homes has one for each hash tag that has one. The index can speak only for a coupon
+	// Homes has one for each hash tag that has one. The index is complete only for a coupon
 	// whose home is among them.
 	Homes map[issuance.Text]bool
 }

@@ -81,7 +81,7 @@ func (s *Store) Coupon(ctx context.Context, id int64) (Coupon, error) {
 
 // CountIssued returns a coupon's counter. It rises with every new row, and a purge leaves it.
 func (s *Store) CountIssued(ctx context.Context, id int64) (issued int64, err error) {
-	err = s.reads.GetContext(ctx, &issued, "SELECT issued_quantity FROM coupons WHERE id = ?", id)
+	err = s.wallets.GetContext(ctx, &issued, "SELECT issued_quantity FROM coupons WHERE id = ?", id)
 	return issued, err
 }
 

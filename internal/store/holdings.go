@@ -74,7 +74,7 @@ func (s *Store) holdingsOf(ctx context.Context, db sqlx.ExtContext, couponID int
 
 // HoldingsOf returns, by user, the rows that the given users have of a coupon.
 func (s *Store) HoldingsOf(ctx context.Context, couponID int64, users []string) (map[string]issuance.Holding, error) {
-	return s.holdingsOf(ctx, s.reads, couponID, users)
+	return s.holdingsOf(ctx, s.wallets, couponID, users)
 }
 
 // Recount is a coupon's total and counter beside the number of its rows.

@@ -18,9 +18,11 @@ import (
 const (
 	// maxWallets is the most that are read together.
 	maxWallets = 256
-	// walletFanOut is how many gates one wallet asks at once. It is also the most that it
-	// asks only because the index cannot speak for them.
+	// walletFanOut is how many gates one wallet asks at once.
 	walletFanOut = 64
+	// maxUnindexed is the most gates that a wallet asks in place of the index. With more, it
+	// waits for their recovery.
+	maxUnindexed = 64
 )
 
 // reading is what Redis, and then the store, have said about a user.
@@ -61,7 +63,7 @@ func (s *Service) readTogether(ctx context.Context, query store.WalletQuery, use
 	if err != nil {
 		return nil, err
 	}
-	away, err := s.away(ctx, query, pending.Homes)
+	unindexed, err := s.unindexed(ctx, query, pending.Homes)
 	if err != nil {
 		return nil, err
 	}
@@ -71,14 +73,14 @@ func (s *Service) readTogether(ctx context.Context, query store.WalletQuery, use
 	}
 	readings := make([]reading, len(users))
 	for i, user := range users {
-		readings[i] = reading{wallets[i], slices.Concat(pending.Coupons[user], away)}
+		readings[i] = reading{wallets[i], slices.Concat(pending.Coupons[user], unindexed)}
 	}
 	return readings, nil
 }
 
-// away returns the coupons that were loaded before Redis last lost the index of pending
-// wins, and has them recovered.
-func (s *Service) away(ctx context.Context, query store.WalletQuery, homes map[issuance.Text]bool) (ids []int64, err error) {
+// unindexed returns the coupons whose pending wins the index may lack, because Redis has lost
+// the index since their gates were loaded. It has them recovered.
+func (s *Service) unindexed(ctx context.Context, query store.WalletQuery, homes map[issuance.Text]bool) (ids []int64, _ error) {
 	if err := s.Cache.AwaitFresh(ctx, time.Now()); err != nil {
 		return nil, err
 	}
@@ -86,16 +88,16 @@ func (s *Service) away(ctx context.Context, query store.WalletQuery, homes map[i
 		if !mayShow(query, c) {
 			continue
 		}
-		if len(ids) == walletFanOut {
-			err = gate.ErrClosed
-			break
+		if len(ids) == maxUnindexed {
+			s.Reconciler.ScanNow()
+			return nil, gate.ErrClosed
 		}
 		ids = append(ids, c.ID)
 	}
 	for _, id := range ids {
 		s.Reconciler.Enqueue(id)
 	}
-	return ids, err
+	return ids, nil
 }
 
 func mayShow(query store.WalletQuery, c *issuance.Coupon) bool {
