@@ -10,7 +10,7 @@ import (
 func TestHistorysCursorPassesNoEventThatCommitsLate(t *testing.T) {
 	t.Parallel()
 	d := deploy(t)
-	n := d.serve()
+	n, stalled := d.serve(), d.serve() // one instance's redeems commit in turn
 	c := n.stock(10)
 	c.grant(n, users(1, 4))
 	c.requireKept(4)
@@ -21,13 +21,13 @@ func TestHistorysCursorPassesNoEventThatCommitsLate(t *testing.T) {
 	defer holder.Close()
 	must(holder.ExecContext(t.Context(), "DO GET_LOCK(DATABASE(), 0)"))(t)
 	late := make(chan string, 1)
-	go func() { late <- c.act(n, "redeem", "user-1", "A") }()
+	go func() { late <- c.act(stalled, "redeem", "user-1", "A") }()
 	until(t, func() bool {
 		return d.number(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User lock'") > 0
 	})
 
 	for _, user := range users(2, 4) {
-		require.Equal(t, "redeemed by A", c.act(n, "redeem", user, "A"), "a redeem waits for no other")
+		require.Equal(t, "redeemed by A", c.act(n, "redeem", user, "A"), "a redeem waits for no other instance's")
 	}
 	first := n.history(c, "?limit=3")
 	must(holder.ExecContext(t.Context(), "DO RELEASE_LOCK(DATABASE())"))(t)
