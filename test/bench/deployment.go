@@ -61,6 +61,7 @@ type tuning struct {
 	// These are for coupond serve.
 	args     []string
 	embedded bool
+	noAOF    bool
 	tokens   jwt.SigningMethod // nil for keys alone
 }
 
@@ -72,7 +73,7 @@ func (r *Rig) deploy(ctx context.Context, s strategy, t tuning) (_ *deployment, 
 		}
 	}()
 	if !t.embedded {
-		if err := d.startServers(ctx, t.distance); err != nil {
+		if err := d.startServers(ctx, t); err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +97,7 @@ func (r *Rig) deploy(ctx context.Context, s strategy, t tuning) (_ *deployment, 
 }
 
 // startServers gives the deployment its database and its Redis.
-func (d *deployment) startServers(ctx context.Context, away distance) (err error) {
+func (d *deployment) startServers(ctx context.Context, t tuning) (err error) {
 	if d.database, err = d.rig.mysql.NewDatabase(ctx); err != nil {
 		return err
 	}
@@ -107,14 +108,14 @@ func (d *deployment) startServers(ctx context.Context, away distance) (err error
 		}
 		d.database.Close()
 	})
-	if d.redis, err = testbed.StartRedis(ctx, testbed.RedisOptions{NoFsync: !d.strategy.isCoupond()}); err != nil {
+	if d.redis, err = testbed.StartRedis(ctx, testbed.RedisOptions{NoFsync: !d.strategy.isCoupond() || t.noAOF}); err != nil {
 		return err
 	}
 	d.onClose(d.redis.Close)
-	if d.redisAddr, err = d.reach(ctx, d.redis.Addr, away.redis); err != nil {
+	if d.redisAddr, err = d.reach(ctx, d.redis.Addr, t.distance.redis); err != nil {
 		return err
 	}
-	d.mysqlAddr, err = d.reach(ctx, d.rig.mysql.Addr, away.mysql)
+	d.mysqlAddr, err = d.reach(ctx, d.rig.mysql.Addr, t.distance.mysql)
 	return err
 }
 

@@ -84,6 +84,7 @@ var goals = []goal{
 	alone(allWin, colBacklogGrowth, atMost(5)),
 	kafkaShare(allWin),
 	beside(allWinCommit, allWin, colAnswers, "%", atLeast(80)),
+	beside(allWinManaged, allWin, colAnswers, "%", noTarget),
 	versus(hundredCoupons, baseline.PerRequest, "x", atLeast(1.3)),
 	storedVersus(hundredCoupons, baseline.PerRequest, colAnswers, "x", noTarget),
 	alone(hundredCoupons, colLost, atMost(0)),

@@ -21,6 +21,7 @@ const (
 
 	allWin          = "all-win"
 	allWinCommit    = "all-win-commit"
+	allWinManaged   = "all-win-commit-no-aof"
 	hundredCoupons  = "100-coupons"
 	manyCoupons     = "1000-coupons"
 	manyCouponsRead = "1000-coupons-read"
@@ -110,6 +111,7 @@ var workloads = []workload{
 
 	{name: allWin, run: winningClaims(1), suits: anyStrategy},
 	{name: allWinCommit, run: winningClaims(1), suits: onlyCoupond, tuning: tuning{args: []string{"--durability=commit"}}},
+	{name: allWinManaged, run: winningClaims(1), suits: onlyCoupond, tuning: tuning{args: []string{"--durability=commit"}, noAOF: true}},
 	{name: hundredCoupons, run: winningClaims(100), suits: withUsual},
 	{name: manyCoupons, run: winningClaims(manyCouponsCount), suits: strategy.stores},
 	{name: manyCouponsRead, run: (*session).claimsBesideReaders, suits: onlyCoupond},
