@@ -139,6 +139,9 @@ func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB, mode Mode) error 
 		return err
 	}
 	defer conn.Close()
+	if err := s.refuseOldServer(ctx, conn); err != nil {
+		return err
+	}
 	if err := refuseUnfinishedCopy(ctx, conn); err != nil {
 		return err
 	}
@@ -148,6 +151,15 @@ func (s *Store) migrateAlone(ctx context.Context, db *sqlx.DB, mode Mode) error 
 		}
 		return refuseUnfinishedCopy(ctx, conn) // one may have had the lock meanwhile
 	})
+}
+
+// refuseOldServer fails before a migration, and so while the last release can still be run.
+func (s *Store) refuseOldServer(ctx context.Context, conn *sqlx.Conn) error {
+	_, err := conn.ExecContext(ctx, "SELECT 1 FROM DUAL"+s.forUpdate+s.skipLocked)
+	if isMySQLError(err, erSyntax) {
+		return errors.New("the server does not know SKIP LOCKED; coupond needs MySQL 8.0 or MariaDB 10.6, or later")
+	}
+	return err
 }
 
 // firstConn connects to a server that may not be there.

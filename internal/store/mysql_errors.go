@@ -14,6 +14,7 @@ const (
 	// at its start, but a server may be upgraded later.
 	erRecordChanged   = 1020
 	erDuplicate       = 1062
+	erSyntax          = 1064
 	erNoSuchTable     = 1146
 	erUnknownVariable = 1193
 	erLockTimeout     = 1205

@@ -106,3 +106,16 @@ func TestManyRecoveriesAtOnceSucceedUnderMariaDBsSnapshotIsolation(t *testing.T)
 	}
 	recoveries.Wait()
 }
+
+func TestAServerWithoutSkipLockedIsRefusedBeforeAnyMigration(t *testing.T) {
+	database := testbed.DatabaseFor(t)
+	cfg, err := parseDSN(database.DSN(), nil)
+	require.NoError(t, err)
+	s := newStore(mysqlDialect)
+	defer s.Close()
+	s.skipLocked = " SKIP UNHEARD" // as an old server sees it
+	require.ErrorContains(t, s.connect(t.Context(), cfg, Migrate), "needs MySQL 8.0")
+	var tables []string
+	require.NoError(t, database.DB.Select(&tables, "SHOW TABLES"))
+	assert.Empty(t, tables)
+}

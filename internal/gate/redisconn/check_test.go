@@ -118,7 +118,7 @@ func TestCheckNamesWhatClaimsWouldMiss(t *testing.T) {
 		{managed(testbed.ManagedOptions{Without: []string{"XADD", "TIME"}}), "need TIME, XADD,"},
 		{account("no-scripts", "-@scripting"), "need EVAL and EVALSHA"},
 		{account("other-keys", "resetkeys", "~shop:*"), "on coupond's keys"},
-		{account("no-streams", "-@stream"), "need XADD, XRANGE, XLEN, XDEL,"},
+		{account("no-streams", "-@stream"), "need XADD, XRANGE, XDEL,"},
 		{account("no-unlink", "-unlink"), "need UNLINK,"},
 		{account("no-info", "-info"), "need INFO"},
 	} {

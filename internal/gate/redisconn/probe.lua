@@ -39,7 +39,6 @@ try('UNLINK', KEY)
 
 try('XADD', KEY, '1-1', 'field', 1)
 try('XRANGE', KEY, '-', '+', 'COUNT', 1)
-try('XLEN', KEY)
 try('XDEL', KEY, '1-1')
 try('UNLINK', KEY)
 return failures
