@@ -43,6 +43,13 @@ func (found holdingsByKey) add(h issuance.Holding) { found[userKey{h.CouponID, h
 
 // selectByKeys returns a statement that gives visit the rows that have some keys.
 func (s *Store) selectByKeys(keys []userKey, lock string, visit func(issuance.Holding)) statement {
+	where, args := whereKeyIn(keys)
+	return statement{text: selectHoldings + s.byUser + where + lock, args: args, scan: intoStruct(visit)}
+}
+
+// whereKeyIn returns a condition with a list of users for each coupon, which costs MySQL
+// far less to plan than a term for each key.
+func whereKeyIn(keys []userKey) (where string, args []any) {
 	byCoupon := map[int64][]any{}
 	for _, key := range keys {
 		byCoupon[key.couponID] = append(byCoupon[key.couponID], key.user)
@@ -52,10 +59,7 @@ func (s *Store) selectByKeys(keys []userKey, lock string, visit func(issuance.Ho
 		conditions = append(conditions, "(coupon_id = "+digits(id)+" AND user_id IN (?"+strings.Repeat(",?", len(users)-1)+"))")
 		args = append(args, users...)
 	}
-	return statement{
-		text: selectHoldings + s.byUser + " WHERE " + strings.Join(conditions, " OR ") + lock, args: args,
-		scan: intoStruct(visit),
-	}
+	return " WHERE " + strings.Join(conditions, " OR "), args
 }
 
 func (s *Store) holdingsOf(ctx context.Context, db sqlx.ExtContext, couponID int64, users []string) (map[string]issuance.Holding, error) {

@@ -5,23 +5,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"coupond/issuance"
 )
 
 func TestSQLiteFindsUsersWithoutReadingTheWholeCoupon(t *testing.T) {
 	s := closing(t)(OpenFolder(t.Context(), t.TempDir(), Migrate))
-	var orders []issuance.Event
 	var keys []userKey
 	for n := range int64(maxShared) {
-		order := issuance.Event{CouponID: n, UserID: "ann", OrderID: "A"}
-		orders, keys = append(orders, order), append(keys, keyOf(order))
+		keys = append(keys, userKey{n, "ann"}, userKey{n, "bob"})
 	}
 	for name, query := range map[string]statement{
 		"one coupon":   s.selectByKeys([]userKey{{1, "ann"}, {1, "bob"}, {1, "eve"}}, "", nil),
 		"two coupons":  s.selectByKeys([]userKey{{1, "ann"}, {1, "bob"}, {1, "eve"}, {2, "ann"}}, "", nil),
 		"many coupons": s.selectByKeys(keys, "", nil),
-		"releases":     s.selectReleases(orders, nil),
+		"releases":     s.selectReleases(keys, nil),
 	} {
 		var steps []struct {
 			ID, Parent, NotUsed int

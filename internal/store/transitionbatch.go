@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/jmoiron/sqlx"
 
@@ -53,7 +52,7 @@ func (s *Store) applyTransitions(ctx context.Context, tx *sqlx.Tx, asked []issua
 		keys[i] = keyOf(one)
 	}
 	// Releases are read second. They are added only under their row's lock, so none is missed.
-	if err := s.execAll(ctx, tx, s.selectByKeys(keys, lock, b.rows.add), s.selectReleases(asked, b.released)); err != nil {
+	if err := s.execAll(ctx, tx, s.selectByKeys(keys, lock, b.rows.add), s.selectReleases(keys, b.released)); err != nil {
 		return nil, err
 	}
 	results, at := make([]transitioned, len(asked)), now()
@@ -68,15 +67,11 @@ func (s *Store) applyTransitions(ctx context.Context, tx *sqlx.Tx, asked []issua
 	return results, s.execAll(ctx, tx, saves...)
 }
 
-// selectReleases returns a statement that notes which of the orders were released.
-func (s *Store) selectReleases(asked []issuance.Event, released map[release]bool) statement {
-	conditions, args := make([]string, len(asked)), make([]any, 0, 2*len(asked))
-	for i, one := range asked {
-		conditions[i] = "(coupon_id = " + digits(one.CouponID) + " AND user_id = ? AND order_id = ?)"
-		args = append(args, string(one.UserID), string(one.OrderID))
-	}
+// selectReleases returns a statement that notes the released orders of some issuances.
+func (s *Store) selectReleases(keys []userKey, released map[release]bool) statement {
+	where, args := whereKeyIn(keys)
 	return statement{
-		text: releaseColumns.selectFrom("releases") + s.byPrimaryKey + " WHERE " + strings.Join(conditions, " OR "), args: args,
+		text: releaseColumns.selectFrom("releases") + s.byPrimaryKey + where, args: args,
 		scan: intoStruct(func(r release) { released[r] = true }),
 	}
 }
