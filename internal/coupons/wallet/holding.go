@@ -48,9 +48,9 @@ func (s *Service) findUnstored(ctx context.Context, c *issuance.Coupon, user str
 // copy that the look-up has kept is written.
 func (s *Service) awaitRow(ctx context.Context, c *issuance.Coupon, user string) (h issuance.Holding, _ error) {
 	err := pace.Until(ctx, func() (_ bool, err error) {
+		s.Hurry()
 		h, err = s.Store.Holding(ctx, c.ID, user)
 		if errors.Is(err, store.ErrNotIssued) {
-			s.Hurry()
 			return false, nil
 		}
 		return true, err
