@@ -28,6 +28,7 @@ const (
 // Enqueue asks for a coupon's gate to be repaired soon. It does not block.
 func (r *Reconciler) Enqueue(id int64) {
 	r.writeTurns.promote(id)
+	r.shortWriteTurns.promote(id)
 	r.reloadTurns.promote(id)
 	r.mu.Lock()
 	defer r.mu.Unlock()

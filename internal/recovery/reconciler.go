@@ -52,10 +52,10 @@ type Reconciler struct {
 	scanAsked chan struct{}
 
 	// Recoveries that run at the same time share these.
-	writeTurns, reloadTurns *rowTurns
-	holds                   *pace.Coalescer[struct{}, doubt, int64]
-	rewound                 pace.Shared[bool]
-	recoveryLog             recoveryLog
+	writeTurns, shortWriteTurns, reloadTurns *rowTurns
+	holds                                    *pace.Coalescer[struct{}, doubt, int64]
+	rewound                                  pace.Shared[bool]
+	recoveryLog                              recoveryLog
 
 	mu sync.Mutex
 	// queued has the coupons that are in the queue, or are being worked on from it.
@@ -84,7 +84,7 @@ func New(cfg Config) *Reconciler {
 		r.maxVisits = maxEmbeddedVisits
 	}
 	r.visits = semaphore.NewWeighted(r.maxVisits)
-	r.writeTurns, r.reloadTurns = newRowTurns(), newRowTurns()
+	r.writeTurns, r.shortWriteTurns, r.reloadTurns = newRowTurns(commonTurns), newRowTurns(shortTurns), newRowTurns(commonTurns)
 	r.holds = pace.NewCoalescer(maxVisits, issuance.StoreTimeout, r.placeHold)
 	for i := range r.changing {
 		r.changing[i] = make(chan struct{}, 1)

@@ -132,15 +132,19 @@ func (r *Reconciler) awaitWins(ctx context.Context, lock *gate.Lock, raised stor
 // writeBack gives the store every issuance that the gate has. It returns the coupon's rows as
 // they then are, and whether the gate's holders are known to be exactly those.
 func (r *Reconciler) writeBack(ctx context.Context, c *issuance.Coupon, info gate.Info, stored store.RowCount) (_ store.RowCount, holdersAreRows bool, err error) {
-	write := func(rows func() error) (store.RowCount, error) {
-		if err := r.writeTurns.take(ctx, c.ID, rows); err != nil {
+	write := func(turns *rowTurns, rows func() error) (store.RowCount, error) {
+		if err := turns.take(ctx, c.ID, rows); err != nil {
 			return store.RowCount{}, err
 		}
 		return r.cfg.Store.RowCount(ctx, c.ID)
 	}
 	parked := false
 	if info.OldestSerial > 0 { // a ledger that was empty under the lock stays so
-		stored, err = write(func() (err error) {
+		turns := r.writeTurns
+		if info.Serial-info.OldestSerial < shortLedger {
+			turns = r.shortWriteTurns
+		}
+		stored, err = write(turns, func() (err error) {
 			parked, err = r.cfg.Writer.RecoverLedger(ctx, c)
 			return err
 		})
@@ -150,7 +154,7 @@ func (r *Reconciler) writeBack(ctx context.Context, c *issuance.Coupon, info gat
 	}
 	// Writing the ledger is enough, unless it is gone or the store has lost rows.
 	if info.Holders > 0 && (!info.HasLedger || info.Holders > stored.Issued) {
-		stored, err = write(func() error { return r.cfg.Writer.RecoverHolders(ctx, c) })
+		stored, err = write(r.writeTurns, func() error { return r.cfg.Writer.RecoverHolders(ctx, c) })
 		return stored, false, err
 	}
 	// Every holder has a row by now, so equal counts mean equal sets.

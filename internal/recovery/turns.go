@@ -15,6 +15,13 @@ const (
 	reservedTurns = store.PoolSize / 4
 )
 
+// Writing a ledger of up to shortLedger issuances is mostly waiting for Redis, so shortTurns
+// may do that at once. A restart in mid-drop can leave thousands of coupons with one.
+const (
+	shortLedger = 64
+	shortTurns  = 64
+)
+
 // rowTurns limits the recoveries that read or write a coupon's rows by themselves. Each takes
 // a connection, and memory for a chunk or two.
 type rowTurns struct {
@@ -25,9 +32,9 @@ type rowTurns struct {
 	waiting map[int64]chan struct{}
 }
 
-func newRowTurns() *rowTurns {
+func newRowTurns(common int) *rowTurns {
 	return &rowTurns{
-		common: make(chan struct{}, commonTurns), reserved: make(chan struct{}, reservedTurns), waiting: map[int64]chan struct{}{},
+		common: make(chan struct{}, common), reserved: make(chan struct{}, reservedTurns), waiting: map[int64]chan struct{}{},
 	}
 }
 

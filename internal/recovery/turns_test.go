@@ -14,7 +14,7 @@ func TestTurnsAreBoundedAndAPromotedCouponPassesTheLine(t *testing.T) {
 		const coupons = 100
 		ctx, end := context.WithCancel(t.Context())
 		defer end()
-		turns := newRowTurns()
+		turns := newRowTurns(commonTurns)
 		var working, latest atomic.Int64
 		for id := range int64(coupons) {
 			go func() {
