@@ -2,9 +2,13 @@ package testbed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
+	"syscall"
+
+	"coupond/internal/pace"
 )
 
 const proxyBuffer = 64 << 10
@@ -82,7 +86,11 @@ func (p *Proxy) Heal() error {
 	if p.listener != nil || p.closed {
 		return nil
 	}
-	listener, err := p.port.listen()
+	// A process that is being started holds a copy of every socket until its exec, and so
+	// can keep the listener that was just closed alive for a moment.
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	listener, err := pace.Retry(ctx, p.port.listen, func(err error) bool { return errors.Is(err, syscall.EADDRINUSE) })
 	if err != nil {
 		return fmt.Errorf("proxy to %s: %w", p.target, err)
 	}
