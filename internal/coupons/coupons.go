@@ -9,6 +9,7 @@ import (
 
 	"coupond/internal/cluster"
 	"coupond/internal/gate"
+	"coupond/internal/pace"
 	"coupond/internal/recovery"
 	"coupond/internal/store"
 	"coupond/issuance"
@@ -22,7 +23,7 @@ type Service struct {
 	Reconciler *recovery.Reconciler
 
 	// confirmations share a look at the gate among the requests of a stale cache.
-	confirmations issuance.Batcher[*issuance.Coupon, chan<- bool]
+	confirmations *pace.Coalescer[*issuance.Coupon, struct{}, bool]
 
 	counts *lru.Cache[int64, *cachedCount]
 }
@@ -31,9 +32,7 @@ type Service struct {
 func New(g *gate.Gate, st *store.Store, member *cluster.Member, reconciler *recovery.Reconciler) *Service {
 	s := &Service{Gate: g, Store: st, Member: member, Reconciler: reconciler}
 	s.counts, _ = lru.New[int64, *cachedCount](maxCounts) // fails only for a size below 1
-	s.confirmations.Limit = math.MaxInt
-	s.confirmations.Size = func(chan<- bool) int { return 1 }
-	s.confirmations.Handle = s.confirm
+	s.confirmations = pace.NewCoalescer(math.MaxInt, issuance.LookupWait, s.confirm)
 	return s
 }
 

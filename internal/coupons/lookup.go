@@ -2,6 +2,7 @@ package coupons
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"coupond/issuance"
@@ -28,21 +29,13 @@ func (s *Service) Lookup(ctx context.Context, ref string, arrived time.Time) (*i
 
 // gateConfirms reports whether a coupon's gate still has the same key and access.
 func (s *Service) gateConfirms(c *issuance.Coupon) bool {
-	confirmed := make(chan bool, 1)
-	s.confirmations.Add(c, confirmed)
-	select {
-	case ok := <-confirmed:
-		return ok
-	case <-time.After(issuance.LookupWait):
-		return false
-	}
-}
-
-func (s *Service) confirm(c *issuance.Coupon, askers []chan<- bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), issuance.LookupWait)
 	defer cancel()
+	confirmed, err := s.confirmations.Read(ctx, c, struct{}{})
+	return err == nil && confirmed
+}
+
+func (s *Service) confirm(ctx context.Context, c *issuance.Coupon, askers []struct{}) ([]bool, error) {
 	info, err := s.Gate.Inspect(ctx, c)
-	for _, asker := range askers {
-		asker <- err == nil && info.HasAddressOf(c)
-	}
+	return slices.Repeat([]bool{info.HasAddressOf(c)}, len(askers)), err
 }
