@@ -92,10 +92,11 @@ func (s *Store) readFewHoldings(ctx context.Context, _ struct{}, ids []int64) ([
 	return inOrder(ids, byCoupon), err
 }
 
-func inOrder[Value any](ids []int64, byID map[int64]Value) []Value {
-	values := make([]Value, len(ids))
-	for i, id := range ids {
-		values[i] = byID[id]
+// inOrder returns the value of each key, which is zero if there is none.
+func inOrder[Key comparable, Value any](keys []Key, byKey map[Key]Value) []Value {
+	values := make([]Value, len(keys))
+	for i, key := range keys {
+		values[i] = byKey[key]
 	}
 	return values
 }

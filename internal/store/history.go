@@ -41,8 +41,7 @@ func recording(events ...issuance.Event) ([]statement, error) {
 		e.At = now()
 		rows[i] = newEvent{Event: e}
 	}
-	insert, err := named(insertEvent, rows)
-	return []statement{insert}, err
+	return appendInsert(nil, insertEvent, rows)
 }
 
 // History returns a page of a coupon's events, oldest first: one user's, or all for "".

@@ -25,6 +25,15 @@ func named[Values any](text string, values Values) (statement, error) {
 	return statement{text: text, args: args}, err
 }
 
+// appendInsert appends an INSERT with named parameters, unless there are no rows.
+func appendInsert[Row any](statements []statement, text string, rows []Row) ([]statement, error) {
+	if len(rows) == 0 {
+		return statements, nil
+	}
+	insert, err := named(text, rows)
+	return append(statements, insert), err
+}
+
 // intoStruct returns a scan that gives visit each row as a struct. It finds the fields once,
 // where sqlx's StructScan would for every row.
 func intoStruct[Row any](visit func(Row)) func(*sqlx.Rows) error {

@@ -118,12 +118,3 @@ func (b *transitionBatch) saves(d dialect) ([]statement, error) {
 	}
 	return saves, err
 }
-
-// appendInsert appends an INSERT with named parameters, unless there are no rows.
-func appendInsert[Row any](statements []statement, text string, rows []Row) ([]statement, error) {
-	if len(rows) == 0 {
-		return statements, nil
-	}
-	insert, err := named(text, rows)
-	return append(statements, insert), err
-}

@@ -67,9 +67,5 @@ func (s *Store) Holding(ctx context.Context, couponID int64, user string) (issua
 func (s *Store) readHoldings(ctx context.Context, _ struct{}, keys []userKey) ([]issuance.Holding, error) {
 	found := make(holdingsByKey, len(keys))
 	err := s.execAll(ctx, s.wallets, s.selectByKeys(keys, "", found.add))
-	holdings := make([]issuance.Holding, len(keys))
-	for i, key := range keys {
-		holdings[i] = found[key]
-	}
-	return holdings, err
+	return inOrder(keys, found), err
 }
